@@ -1,0 +1,58 @@
+import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
+import * as Schedule from "effect/Schedule"
+import type { TransientError } from "../errors/colours.ts"
+import { isTransient } from "../errors/colours.ts"
+import * as Check from "../internal/options.ts"
+import type { Options } from "./Retry.ts"
+
+/** It takes any error, and puts out the wait before the next attempt. */
+export type Backoff = Schedule.Schedule<Duration.Duration>
+
+export const isRetryable = (error: unknown): error is TransientError =>
+  isTransient(error) && error.code !== "circuit_open"
+
+const stop = Cause.done(Duration.zero)
+
+const jitterFactors = {
+  proportional: Random.nextBetween(0.5, 1.5),
+  full: Random.next,
+  none: Effect.succeed(1)
+}
+
+const exponential = (owner: string, options: Options): Schedule.Schedule<unknown> => {
+  const times = Check.count(`${owner}retries`, options.retries ?? 3, 0)
+  const base = Check.millis(`${owner}base`, options.base ?? "1 second")
+  const jitter = Check.oneOf(`${owner}jitter`, options.jitter ?? "proportional", ["proportional", "full", "none"])
+  return Schedule.exponential(base).pipe(
+    Schedule.modifyDelay(({ duration }) =>
+      Effect.map(jitterFactors[jitter], (factor) => Duration.toMillis(duration) * factor)
+    ),
+    Schedule.upTo({ times })
+  )
+}
+
+/** `owner` goes before an option's name in the error for a bad one. */
+export const makeBackoff = (owner: string, options: Options): Backoff => {
+  const maxDelay = Check.millis(`${owner}maxDelay`, options.maxDelay ?? "30 seconds")
+  const source = options.schedule ?? exponential(owner, options)
+  if (!Schedule.isSchedule(source)) Check.reject(`${owner}schedule`, "a Schedule", source)
+
+  // One step in place of four combinators, each of which would keep its own state for every call in backoff.
+  return Schedule.fromStep(
+    Effect.map(Schedule.toStep(source), (step) => (now: number, error: unknown) => {
+      if (!isRetryable(error)) return stop
+      const floor = error.retryAfter === undefined ? 0 : Duration.toMillis(error.retryAfter)
+      if (floor > maxDelay) return stop
+      return Effect.matchEffect(step(now, error), {
+        onFailure: () => stop,
+        onSuccess: ([, delay]) => {
+          const wait = Duration.millis(Math.max(floor, Math.min(Duration.toMillis(delay), maxDelay)))
+          return Effect.succeed<[Duration.Duration, Duration.Duration]>([wait, wait])
+        }
+      })
+    })
+  )
+}

@@ -1,0 +1,31 @@
+/** What every implementation of the `Breaker` service has in common. */
+import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import type * as Exit from "effect/Exit"
+import type { TransientError } from "../errors/colours.ts"
+import { isTransient } from "../errors/colours.ts"
+import { transient } from "../errors/construct.ts"
+import * as Options from "../internal/options.ts"
+import type { Options as BreakerOptions } from "./Breaker.ts"
+import type { Outcome, Settings } from "./circuit.ts"
+
+/** How many transitions a slow subscriber may fall behind before it misses the oldest. */
+export const TRANSITION_BUFFER = 1024
+
+export const settingsOf = (owner: string, options: BreakerOptions): Settings => ({
+  threshold: Options.count(`${owner}: threshold`, options.threshold ?? 5, 1),
+  cooldown: Options.positiveMillis(`${owner}: cooldown`, options.cooldown ?? "30 seconds")
+})
+
+export const outcomeOf = (exit: Exit.Exit<unknown, unknown>): Outcome => {
+  if (exit._tag === "Success") return "success"
+  return exit.cause.reasons.some((r) => Cause.isFailReason(r) && isTransient(r.error)) ? "failure" : "neither"
+}
+
+/** `millisLeft` is infinite for a circuit that is held open. */
+export const refusal = (name: string, millisLeft: number): TransientError =>
+  transient({
+    code: "circuit_open",
+    message: `Calls to ${name} are paused because its circuit is open. Nothing was sent.`,
+    retryAfter: millisLeft === Infinity ? undefined : Duration.millis(millisLeft)
+  })

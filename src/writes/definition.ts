@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Schema from "effect/Schema"
+import type { Classified } from "../errors/colours.ts"
+import { logProblem } from "../telemetry/logs.ts"
+import type { Service } from "./IdempotencyStore.ts"
+import type { Intent } from "./transitions.ts"
+import type { Verdict } from "./Verdict.ts"
+
+/** What a write's `run` and `verify` get beside the parameters. */
+export interface WriteContext {
+  /** Send it with the request, and look the write up by it. It is the same on every attempt and after a restart. */
+  readonly idempotencyKey: string
+  /** The scope of the write, as set by `Tool.withScope`. */
+  readonly scope: string
+}
+
+/** A schema's JSON form. */
+export interface JsonCodec<A> {
+  readonly schema: Schema.ConstraintCodec<A, unknown>
+  readonly is: (value: unknown) => value is A
+  readonly encode: (value: A) => Effect.Effect<Schema.Json, Schema.SchemaError>
+  readonly decode: (json: unknown) => Effect.Effect<A, Schema.SchemaError>
+}
+
+/** What the write rules need to know about a tool. Times are in milliseconds. */
+export interface WriteDefinition<P, A, R> {
+  readonly params: JsonCodec<P>
+  readonly result: JsonCodec<A>
+  readonly timeout: number
+  readonly verifyFor: number
+  readonly settleAfter: number | undefined
+  readonly verify: ((params: P, context: WriteContext) => Effect.Effect<Verdict<A>, Classified, R>) | undefined
+}
+
+/** One call of a write. */
+export interface WriteCall<P, A, R> {
+  readonly write: WriteDefinition<P, A, R>
+  readonly store: Service
+  readonly intent: Intent
+  /** In epoch milliseconds; infinite when there is no deadline. */
+  readonly deadlineAt: number
+}
+
+/** A result as JSON text. One that cannot be encoded is left out, since the write has happened all the same. */
+export const storedResult = <A>(
+  codec: JsonCodec<A>,
+  value: A,
+  { tool, writeId }: Pick<Intent, "tool" | "writeId">
+): Effect.Effect<string | undefined> =>
+  Effect.flatMap(Effect.exit(Effect.map(codec.encode(value), (json) => JSON.stringify(json))), (exit) => {
+    if (Exit.isSuccess(exit)) return Effect.succeed(exit.value)
+    // A stored result that is missing reads back as `undefined`, so nothing is lost.
+    if (value === undefined && codec.is(value)) return Effect.undefined
+    const summary = "A write succeeded, but its result could not be encoded and is not stored."
+    return Effect.as(logProblem("Error", summary, { tool, writeId }, exit.cause), undefined)
+  })
+
+/** Reads stored JSON text. It fails if the schema has changed too much since. */
+export const readStored = <A>(codec: JsonCodec<A>, text: string): Effect.Effect<Exit.Exit<A, unknown>> =>
+  Effect.exit(Effect.suspend(() => codec.decode(JSON.parse(text))))

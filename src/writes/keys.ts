@@ -1,0 +1,17 @@
+/** Derived names. They are stored, and sent to other services, so the derivations can never change. */
+import { canonical, digest } from "../internal/canonical.ts"
+
+// A JSON array keeps the parts apart whatever they hold.
+const derive = (...parts: ReadonlyArray<string | number>): string => digest(JSON.stringify(parts))
+
+export const writeIdOf = (scope: string, tool: string, key: string): string =>
+  derive("effect-triage/write/1", scope, tool, key).slice(0, 32)
+
+export const paramsHashOf = (json: unknown, params: unknown): string => digest(canonical(json, params))
+
+/** It has the version and variant bits of a random UUID, the one kind that every service accepts. */
+export const idempotencyKeyOf = (writeId: string, paramsHash: string, generation: number): string => {
+  const hex = derive("effect-triage/key/1", writeId, paramsHash, generation)
+  const variant = (8 + (Number.parseInt(hex.charAt(16), 16) & 3)).toString(16)
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`
+}

@@ -1,0 +1,129 @@
+/** The owner's part: claim a write, send it, and record how that ended. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Result from "effect/Result"
+import type { Classified, ToolError } from "../errors/colours.ts"
+import { amend, permanent } from "../errors/construct.ts"
+import { logProblem } from "../telemetry/logs.ts"
+import type { WriteCall } from "./definition.ts"
+import { storedResult } from "./definition.ts"
+import { dangerous, toFailure } from "./failures.ts"
+import type { Lease, LeaseLost } from "./lease.ts"
+import { makeLease } from "./lease.ts"
+import { asOwner } from "./owners.ts"
+import type { RecordIn, WriteRecord } from "./record.ts"
+import { reach, stamp, storeUnavailable } from "./storeAccess.ts"
+import type { Ending } from "./transitions.ts"
+import { claim, finish, isIn } from "./transitions.ts"
+
+/** Makes the attempts of one claim, each through `lease.attempt`. */
+export type Deliver<A, R> = (lease: Lease<A>, idempotencyKey: string) => Effect.Effect<A, Classified | LeaseLost, R>
+
+export type SendResult<A> =
+  | { readonly _tag: "Beaten" }
+  | { readonly _tag: "Landed"; readonly value: A }
+  | {
+      readonly _tag: "InDoubt"
+      readonly error: Classified
+      readonly own: WriteRecord
+      readonly record: WriteRecord | undefined
+    }
+
+const RECORD_TRIES = 3
+
+/** An ending is worth this much time past the deadline: unrecorded, it needs a status query or a person. */
+const RECORD_GRACE = 1000
+
+/** Stores an ending, and gives the record as it then stands. Reading back also finds a change whose reply was lost. */
+const recordEnding = <P, A, R>({ store, deadlineAt }: WriteCall<P, A, R>, own: WriteRecord, ending: Ending) => {
+  const tryFrom = Effect.fnUntraced(function* (known: WriteRecord | undefined) {
+    let current = known
+    let problem: Classified | undefined
+    for (let tries = 0; ; tries++) {
+      const next = finish(current, own, ending, yield* stamp)
+      if (current === undefined || next === undefined) return current
+      if (tries === RECORD_TRIES) return yield* problem ?? storeUnavailable("The write's record kept changing.")
+      const stored = yield* Effect.result(store.compareAndSet(current.version, next))
+      if (Result.isFailure(stored)) problem = stored.failure
+      else if (stored.success) return next
+      const stale: WriteRecord = current
+      current = yield* Effect.orElseSucceed(store.read(own.writeId), () => stale)
+    }
+  })
+  return Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    reach(() => tryFrom(own), Math.max(deadlineAt, now + RECORD_GRACE))
+  ).pipe(
+    Effect.tapCause((cause) => {
+      const summary = "How a write ended could not be stored. Its key stays blocked until it is verified or settled."
+      return logProblem("Error", summary, { tool: own.tool, writeId: own.writeId, ending: ending._tag }, cause)
+    }),
+    Effect.result
+  )
+}
+
+const recordSuccess = Effect.fnUntraced(function* <P, A, R>(call: WriteCall<P, A, R>, own: WriteRecord, value: A) {
+  const result = yield* storedResult(call.write.result, value, own)
+  const recorded = yield* recordEnding(call, own, { _tag: "Landed", result })
+  if (Result.isFailure(recorded)) return
+  if (isIn(recorded.success, "Applied") && recorded.success.idempotencyKey === own.idempotencyKey) return
+  const { tool, writeId, idempotencyKey } = own
+  const summary = "Conflict: a write succeeded after its claim had passed to another call. It may have happened twice."
+  yield* logProblem("Error", summary, { tool, writeId, idempotencyKey })
+})
+
+const errorOf = (cause: Cause.Cause<Classified | LeaseLost>): Classified | undefined => {
+  if (Cause.hasInterruptsOnly(cause)) return undefined
+  return Option.match(Cause.findErrorOption(cause), {
+    onSome: (error) => (error._tag === "LeaseLost" ? error.error : error),
+    onNone: () =>
+      permanent({ code: "internal_error", message: "The write failed unexpectedly.", cause: Cause.squash(cause) })
+  })
+}
+
+/** Only the sending can be interrupted, so a claim is always followed by an attempt to record its ending. */
+export const claimAndSend = <P, A, R>(
+  call: WriteCall<P, A, R>,
+  previous: RecordIn<"NotApplied"> | undefined,
+  deliver: Deliver<A, R>
+): Effect.Effect<SendResult<A>, ToolError, R> =>
+  Effect.uninterruptibleMask((restore) => {
+    const own = Effect.fnUntraced(function* (
+      claimed: RecordIn<"InFlight">
+    ): Effect.fn.Return<SendResult<A>, ToolError, R> {
+      const { store, deadlineAt } = call
+      const won = yield* Effect.result(
+        reach(() => (previous ? store.compareAndSet(previous.version, claimed) : store.insert(claimed)), deadlineAt)
+      )
+      if (Result.isFailure(won)) {
+        // The claim may have been stored all the same. Left there, it would put an unsent write in doubt.
+        const unsent = { _tag: "NoEffect", failure: undefined, rejected: false } as const
+        if (won.failure._tag === "TransientError") yield* recordEnding(call, claimed, unsent)
+        return yield* amend(won.failure, { applied: "no" })
+      }
+      if (!won.success) return { _tag: "Beaten" }
+
+      const lease = makeLease(call, claimed)
+      const exit = yield* Effect.exit(restore(deliver(lease, claimed.idempotencyKey)))
+      const landed = lease.landed()
+      if (landed !== undefined) {
+        yield* recordSuccess(call, lease.held(), landed.value)
+        return { _tag: "Landed", value: landed.value }
+      }
+
+      const known = exit._tag === "Failure" ? errorOf(exit.cause) : undefined
+      const failure = known && toFailure(known)
+      // If this fiber was interrupted, that takes over as the mask ends. What is left is a `run` that interrupted itself.
+      const error = known ?? permanent({ code: "cancelled", message: "The write was interrupted." })
+      if (!lease.inDoubt()) {
+        const rejected = known?._tag === "PermanentError"
+        yield* recordEnding(call, lease.held(), { _tag: "NoEffect", failure, rejected })
+        return yield* restore(Effect.fail(error.applied === "no" ? error : amend(error, { applied: "no" })))
+      }
+      const recorded = yield* recordEnding(call, lease.held(), { _tag: "InDoubt", failure })
+      if (Result.isSuccess(recorded)) return { _tag: "InDoubt", error, own: claimed, record: recorded.success }
+      return yield* restore(Effect.fail(dangerous(claimed, "it got no clear answer, and its store is down", error)))
+    })
+    return Effect.flatMap(stamp, (at) => asOwner(at.version, own(claim(previous, call.intent, call.write.timeout, at))))
+  })

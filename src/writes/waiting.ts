@@ -1,0 +1,92 @@
+/** The two waits of a write: for another call that is sending it, and for a verdict. Either may end in red. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Classified, DangerousError } from "../errors/colours.ts"
+import type { WriteCall } from "./definition.ts"
+import { dangerous } from "./failures.ts"
+import { watchOwner } from "./owners.ts"
+import type { WriteRecord } from "./record.ts"
+import { reach } from "./storeAccess.ts"
+import type { Doubt } from "./transitions.ts"
+import { isLeased } from "./transitions.ts"
+import { verifyOnce } from "./verification.ts"
+
+const FIRST_POLL = 10
+const LONGEST_POLL = 500
+const FIRST_PAUSE = 100
+const LONGEST_PAUSE = 2000
+
+const storeDown = (record: WriteRecord) => (error: Classified) =>
+  dangerous(record, "its store cannot be reached", error)
+
+/** The record is gone only if it was settled and pruned within this call, and then nothing says which way it went. */
+const reread = <P, A, R>({ store, deadlineAt }: WriteCall<P, A, R>, record: WriteRecord) =>
+  reach(() => store.read(record.writeId), deadlineAt).pipe(
+    Effect.mapError(storeDown(record)),
+    Effect.flatMap((found) => (found ? Effect.succeed(found) : Effect.fail(recordGone(record))))
+  )
+
+export const recordGone = (write: Parameters<typeof dangerous>[0]): DangerousError =>
+  dangerous(write, "the store has no record of it, which may have been pruned", undefined)
+
+/** Waits until nobody holds a lease on the write, and gives its record then. */
+export const awaitOwner = Effect.fnUntraced(function* <P, A, R>(
+  call: WriteCall<P, A, R>,
+  leased: WriteRecord,
+  giveUpAt: number
+): Effect.fn.Return<WriteRecord, DangerousError> {
+  let record = leased
+  for (let poll = FIRST_POLL; ; poll = Math.min(poll * 2, LONGEST_POLL)) {
+    const pause = watchOwner(record.claim)
+    record = yield* reread(call, record)
+    const now = yield* Clock.currentTimeMillis
+    if (!isLeased(record, now)) return record
+    if (now >= giveUpAt) return yield* dangerous(record, "another call is still sending it", undefined)
+    yield* pause(Math.min(poll, giveUpAt - now))
+  }
+})
+
+/** The record once it has changed, and the write's value if this call's own query found it. */
+export interface Settlement<A> {
+  readonly record: WriteRecord
+  readonly landed?: { readonly value: A }
+}
+
+/** Asks at once, then with backoff, and once more as `verifyFor` ends. `cause` is this call's own failure, if any. */
+export const awaitVerdict = Effect.fnUntraced(function* <P, A, R>(
+  call: WriteCall<P, A, R>,
+  record: WriteRecord,
+  doubt: Doubt,
+  cause: Classified | undefined
+): Effect.fn.Return<Settlement<A>, DangerousError, R> {
+  const { write, store, deadlineAt } = call
+  const lastAskAt = (yield* Clock.currentTimeMillis) + write.verifyFor
+  const silenceCountsAt = doubt.endedAt + (write.settleAfter ?? Infinity) + 1
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+    const askedAt = yield* Clock.currentTimeMillis
+    if (askedAt >= deadlineAt) return yield* dangerous(record, "the deadline passed before it was verified", cause)
+    const finding = yield* Effect.mapError(verifyOnce(write, store, record, doubt, deadlineAt), storeDown(record))
+    if (finding._tag === "Unverifiable") return yield* dangerous(record, finding.why, cause)
+    if (finding._tag === "Landed") return { record: finding.record, landed: finding }
+    if (finding._tag === "RuledOut") return { record: finding.record }
+    if (finding._tag === "Changed") return { record: yield* reread(call, record) }
+
+    const now = yield* Clock.currentTimeMillis
+    // A query that hung past the end gets no successor, which would most likely hang too.
+    const exhausted = askedAt >= lastAskAt || (now >= lastAskAt && !finding.answered)
+    if (!exhausted) {
+      const nextAt = Math.min(
+        now + pause,
+        lastAskAt,
+        deadlineAt,
+        silenceCountsAt > askedAt ? silenceCountsAt : Infinity
+      )
+      yield* Effect.sleep(nextAt - now)
+    }
+    // A person, the reconciler or the owner's late success may have settled it meanwhile.
+    const current = yield* reread(call, record)
+    if (current.version !== record.version) return { record: current }
+    if (exhausted)
+      return yield* dangerous(record, "it got no clear answer, and a status check did not settle it", cause)
+  }
+})

@@ -1,0 +1,17 @@
+/** Stops a model that keeps making the same calls and getting the same results. */
+import * as Layer from "effect/Layer"
+import { CurrentGuard, guardFactory } from "./guard.ts"
+
+/** The limits of one run. */
+export interface Options {
+  /** Exactly this many calls may run. It counts calls, not turns. 25 by default. */
+  readonly maxToolCalls?: number | undefined
+}
+
+/**
+ * A guard for one run, which a toolbox uses when it is provided. A call, or a cycle of up to four, that repeats with the
+ * same results gets a `warning` in its 3rd lap and `loop_detected` in its 6th. Provide it around each run: in an
+ * application's own Layer it would count every run together.
+ */
+export const layer = (options?: Options): Layer.Layer<never> =>
+  Layer.fresh(Layer.sync(CurrentGuard, guardFactory("LoopGuard.layer", options)))

@@ -1,0 +1,16 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { JsonCodec } from "../writes/definition.ts"
+
+export const jsonCodec = <A>(schema: Schema.ConstraintCodec<A, unknown>): JsonCodec<A> => {
+  const json = Schema.toCodecJson(schema)
+  const encode = Schema.encodeUnknownEffect(json)
+  const decode = Schema.decodeUnknownEffect(json)
+  // Suspended, since a schema's own functions may run, and throw, as soon as it is applied.
+  return {
+    schema,
+    is: Schema.is(schema),
+    encode: (value) => Effect.suspend(() => encode(value)),
+    decode: (value) => Effect.suspend(() => decode(value))
+  }
+}

@@ -1,0 +1,84 @@
+/** Checks a tool's options, and puts the tool together. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Classified, PermanentError, ToolError } from "../errors/colours.ts"
+import { permanent } from "../errors/construct.ts"
+import { safeText } from "../errors/text.ts"
+import * as Check from "../internal/options.ts"
+import { makeBackoff } from "../policies/backoff.ts"
+import { makeObserver } from "../telemetry/calls.ts"
+import type { JsonCodec } from "../writes/definition.ts"
+import { paramsHashOf, writeIdOf } from "../writes/keys.ts"
+import type { Intent } from "../writes/transitions.ts"
+import { CurrentScope } from "./context.ts"
+import type { Internals } from "./internals.ts"
+import { InternalsKey } from "./internals.ts"
+import type { Policy } from "./pipeline.ts"
+import type * as Tool from "./Tool.ts"
+import { reportBug } from "./userCode.ts"
+
+/** `owner` goes before an option's name in the error for a bad one. */
+export const policyOf = <P, A>(owner: string, options: Tool.CommonOptions<string, P, A>): Policy => {
+  const name = Check.text(`${owner}name`, options.name)
+  if (typeof options.description !== "string") Check.reject(`${owner}description`, "a string", options.description)
+  for (const field of ["parameters", "success"] as const) {
+    if (!Schema.isSchema(options[field])) Check.reject(`${owner}${field}`, "a Schema", options[field])
+  }
+  return {
+    name,
+    dependency: Check.text(`${owner}dependency`, options.dependency ?? name),
+    timeout: Check.positiveMillis(`${owner}timeout`, options.timeout ?? "30 seconds"),
+    deadline: options.deadline === undefined ? Infinity : Check.positiveMillis(`${owner}deadline`, options.deadline),
+    backoff: makeBackoff(`${owner}retry.`, options.retry ?? {})
+  }
+}
+
+const badParams = (tool: string, error: Schema.SchemaError): PermanentError =>
+  permanent({
+    code: "invalid_param",
+    message: safeText(`Invalid parameters for ${tool}: ${error.message}`),
+    cause: error
+  })
+
+export const intentOf = <P>(
+  tool: string,
+  codec: JsonCodec<P>,
+  keyOf: (params: P) => string,
+  params: P
+): Effect.Effect<Intent, Classified> =>
+  Effect.gen(function* () {
+    const json = yield* Effect.mapError(codec.encode(params), (error) => badParams(tool, error))
+    const key = keyOf(params)
+    if (typeof key !== "string") return yield* Effect.die(new TypeError(`key must return a string, got ${typeof key}`))
+    if (key.trim() === "") {
+      const message = `The parameters that identify this ${tool} write are empty. Nothing was sent.`
+      return yield* permanent({ code: "invalid_param", message })
+    }
+    const scope = yield* CurrentScope
+    const writeId = writeIdOf(scope, tool, key)
+    return { writeId, scope, tool, key, params: JSON.stringify(json), paramsHash: paramsHashOf(json, params) }
+  }).pipe(Effect.catchDefect((defect) => reportBug(tool, Cause.die(defect), "no", params)))
+
+export const assemble = <Kind extends Tool.Kind, Name extends string, P, A, E extends ToolError, R>(
+  kind: Kind,
+  options: Tool.CommonOptions<Name, P, A>,
+  parts: Omit<Internals<P, A, E, R>, "observe">
+): Tool.Tool<Kind, Name, P, A, E | PermanentError, R> => {
+  const { name, description, parameters, success, polling = false } = options
+  const observe = makeObserver(name, kind)
+  // Types cannot hold a schema's checks, such as that a number is whole.
+  const validate = Schema.decodeUnknownEffect(Schema.toType(parameters))
+  const call = (params: P) => {
+    const checked = Effect.matchEffect(
+      Effect.suspend(() => validate(params)),
+      {
+        onFailure: (error): Effect.Effect<never, E | PermanentError> => Effect.fail(badParams(name, error)),
+        onSuccess: () => parts.invoke(params, undefined)
+      }
+    )
+    return Effect.map(observe(checked, undefined), (outcome) => outcome.value)
+  }
+  const tool = { kind, name, description, parameters, success, polling, call, [InternalsKey]: { ...parts, observe } }
+  return tool
+}

@@ -1,0 +1,21 @@
+/** The part of a tool that a toolbox and the reconciler use. It is kept off the public type. */
+import type * as Effect from "effect/Effect"
+import type { ToolError } from "../errors/colours.ts"
+import * as Check from "../internal/options.ts"
+import type { Observe } from "../telemetry/calls.ts"
+import type { JsonCodec, WriteDefinition } from "../writes/definition.ts"
+import type { Outcome } from "./pipeline.ts"
+import type * as Tool from "./Tool.ts"
+
+export interface Internals<P, A, E extends ToolError, R> {
+  readonly result: JsonCodec<A>
+  readonly observe: Observe
+  /** The call without its span, for parameters that are already known to fit. */
+  readonly invoke: (params: P, callId: string | undefined) => Effect.Effect<Outcome<A>, E, R>
+  readonly write?: WriteDefinition<P, A, R>
+}
+
+export const InternalsKey: unique symbol = Symbol.for("effect-triage/Tool")
+
+export const internalsOf = <R>(owner: string, tool: Tool.Any<R>): Internals<unknown, unknown, ToolError, R> =>
+  Reflect.get(Object(tool), InternalsKey) ?? Check.reject(`${owner}: each tool`, "from Tool.read or Tool.write", tool)

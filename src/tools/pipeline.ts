@@ -1,0 +1,156 @@
+/**
+ * The order of a call: deadline → [write: claim or replay] → retry → breaker → timeout → run.
+ *
+ * The breaker is inside the retry, so that a probe is one request. Replay is outside both, so that it works while a
+ * circuit is open.
+ */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Classified, ToolError, TransientError } from "../errors/colours.ts"
+import { isTransient } from "../errors/colours.ts"
+import { amend, transient } from "../errors/construct.ts"
+import type { Backoff } from "../policies/backoff.ts"
+import * as Breaker from "../policies/Breaker.ts"
+import { retryLoop } from "../policies/retryLoop.ts"
+import type { Marks } from "../telemetry/calls.ts"
+import { toolMetrics } from "../telemetry/metrics.ts"
+import { spanEvent } from "../telemetry/spans.ts"
+import { CurrentIdempotencyKey } from "../writes/currentWrite.ts"
+import type { WriteContext, WriteDefinition } from "../writes/definition.ts"
+import { IdempotencyStore } from "../writes/IdempotencyStore.ts"
+import { performWrite } from "../writes/protocol.ts"
+import type { Deliver } from "../writes/send.ts"
+import type { Intent } from "../writes/transitions.ts"
+import { RetryListener } from "./context.ts"
+import { guarded } from "./userCode.ts"
+
+/** The settings that reads and writes share. Times are in milliseconds, and `deadline` may be infinite. */
+export interface Policy {
+  readonly name: string
+  readonly dependency: string
+  readonly timeout: number
+  readonly deadline: number
+  readonly backoff: Backoff
+}
+
+export interface Outcome<A> extends Marks {
+  readonly value: A
+}
+
+const deadlineOf = (policy: Policy): Effect.Effect<number> =>
+  policy.deadline === Infinity
+    ? Effect.succeed(Infinity)
+    : Effect.map(Clock.currentTimeMillis, (now) => now + policy.deadline)
+
+const limited = <A, E, R>(self: Effect.Effect<A, E, R>, duration: number, message: () => string) =>
+  Effect.timeoutOrElse(self, {
+    duration,
+    orElse: () => Effect.fail(transient({ code: "timeout", message: message() }))
+  })
+
+const withDeadline = <A, E, R>(policy: Policy, deadlineAt: number, self: Effect.Effect<A, E, R>) =>
+  deadlineAt === Infinity
+    ? self
+    : Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        limited(
+          self,
+          deadlineAt - now,
+          () => `${policy.name} did not finish within its deadline of ${policy.deadline} ms.`
+        )
+      )
+
+const attempt = <A, R>(policy: Policy, params: unknown, run: () => Effect.Effect<A, Classified, R>) =>
+  limited(
+    guarded(policy.name, params, run),
+    policy.timeout,
+    () => `${policy.name} timed out after ${policy.timeout} ms.`
+  )
+
+const announceRetry =
+  (tool: string, callId: string | undefined) => (error: TransientError, attempt: number, wait: number) =>
+    Effect.withFiber((fiber) => {
+      toolMetrics(tool).retries(error.code).updateUnsafe(1, fiber.context)
+      return Effect.andThen(
+        spanEvent("retry", { attempt, "error.type": error.code, wait_ms: Math.round(wait) }),
+        fiber.getRef(RetryListener)?.({ tool, callId, attempt, error, wait }) ?? Effect.void
+      )
+    })
+
+export interface Read<P, A, R> {
+  readonly run: (params: P) => Effect.Effect<A, Classified, R>
+  readonly fallback?: ((params: P, error: TransientError) => Effect.Effect<A, Classified, R>) | undefined
+}
+
+export const callRead = <P, A, R>(
+  policy: Policy,
+  { run, fallback }: Read<P, A, R>,
+  params: P,
+  callId: string | undefined
+): Effect.Effect<Outcome<A>, Classified, R | Breaker.Breaker> =>
+  Effect.flatMap(deadlineOf(policy), (deadlineAt) => {
+    const { name, dependency, backoff } = policy
+    const once = Breaker.protect(
+      attempt(policy, params, () => run(params)),
+      dependency
+    )
+    const retried = retryLoop(once, { backoff, dependency, deadlineAt, beforeWait: announceRetry(name, callId) })
+    const live = Effect.map(withDeadline(policy, deadlineAt, retried), (value): Outcome<A> => ({ value }))
+    if (fallback === undefined) return live
+
+    return Effect.catchIf(live, isTransient, (error) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        Effect.timeoutOrElse(
+          Effect.map(
+            guarded(name, params, () => fallback(params, error)),
+            (value) => ({ value, degraded: error })
+          ),
+          // Past the deadline, only a fallback that has its answer at hand is in time.
+          { duration: Math.min(policy.timeout, deadlineAt - now), orElse: () => Effect.fail(error) }
+        )
+      )
+    )
+  })
+
+const resendRules = {
+  never: () => false,
+  "not-applied": (error: TransientError) => error.applied === "no",
+  "same-key": () => true
+}
+
+export interface Write<P, A, R> extends WriteDefinition<P, A, R> {
+  readonly run: (params: P, context: WriteContext) => Effect.Effect<A, Classified, R>
+  readonly resend: keyof typeof resendRules
+}
+
+/** Smaller parameters may mend a read's timeout. For a write they would make it a different write. */
+const adviseWaiting = (error: ToolError): ToolError =>
+  error.code === "timeout" && !error.suggestedAction ? amend(error, { suggestedAction: "wait_or_degrade" }) : error
+
+export const callWrite = Effect.fnUntraced(function* <P, A, R>(
+  policy: Policy,
+  write: Write<P, A, R>,
+  intent: Intent,
+  params: P,
+  callId: string | undefined
+): Effect.fn.Return<Outcome<A>, ToolError, R | Breaker.Breaker | IdempotencyStore> {
+  const { name, dependency, backoff } = policy
+  const deadlineAt = yield* deadlineOf(policy)
+  const store = yield* IdempotencyStore
+  // Fetched before the claim, so that a missing Layer cannot leave a record behind.
+  const breaker = yield* Breaker.Breaker
+  const announce = announceRetry(name, callId)
+
+  const deliver: Deliver<A, R> = (lease, idempotencyKey) => {
+    const send = attempt(policy, params, () => write.run(params, { idempotencyKey, scope: intent.scope }))
+    const keyed = Effect.provideService(send, CurrentIdempotencyKey, idempotencyKey)
+    const retried = retryLoop(breaker.protect(dependency, lease.attempt(keyed)), {
+      backoff,
+      dependency,
+      deadlineAt,
+      allows: resendRules[write.resend],
+      beforeWait: (error, count, wait) => Effect.andThen(announce(error, count, wait), lease.cover(wait))
+    })
+    return withDeadline(policy, deadlineAt, retried)
+  }
+  return yield* Effect.mapError(performWrite({ write, store, intent, deadlineAt }, deliver), adviseWaiting)
+})

@@ -1,0 +1,125 @@
+/** Reads a model's call: finds its tool, parses its arguments, and gives the effect that answers it. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type { ToolError } from "../errors/colours.ts"
+import { permanent } from "../errors/construct.ts"
+import { safeText } from "../errors/text.ts"
+import { canonical, digest } from "../internal/canonical.ts"
+import * as Check from "../internal/options.ts"
+import type { Observe } from "../telemetry/calls.ts"
+import { makeObserver } from "../telemetry/calls.ts"
+import { makeDecoder } from "./arguments/decode.ts"
+import { parseArguments } from "./arguments/parse.ts"
+import type { GuardedCall } from "./guard.ts"
+import { internalsOf } from "./internals.ts"
+import { presentError, presentSuccess } from "./present.ts"
+import type * as Tool from "./Tool.ts"
+import type { Call } from "./Toolbox.ts"
+import type { ToolResult } from "./ToolResult.ts"
+import { reportBug } from "./userCode.ts"
+
+export interface Prepared<R> {
+  readonly isWrite: boolean
+  /** Worked out only when a loop guard asks. */
+  readonly identify: () => GuardedCall
+  readonly answer: Effect.Effect<ToolResult, never, R>
+  /** Answers with this error, and runs nothing. */
+  readonly refuse: (error: ToolError) => Effect.Effect<ToolResult>
+}
+
+const NAME_LIMIT = 128
+
+/** Text that does not parse is told apart by this much of it. */
+const UNPARSED_PREFIX = 65_536
+
+const observeUnknown = makeObserver("_unknown", undefined)
+
+const refusal = (observe: Observe, callId: string | undefined) => (error: ToolError) =>
+  Effect.as(Effect.ignore(observe(Effect.fail(error), callId)), presentError(error, undefined))
+
+/** A call can be any value at all, one whose getters throw included. */
+const fieldsOf = (call: Call) =>
+  Result.try(() => ({
+    id: call.id,
+    name: call.name,
+    parsed: parseArguments(call.arguments),
+    raw: call.arguments
+  })).pipe(
+    Result.getOrElse(() => ({
+      id: undefined,
+      name: undefined,
+      parsed: Result.fail("It cannot be read."),
+      raw: undefined
+    }))
+  )
+
+export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call) => Prepared<R>) => {
+  const entries = new Map<string, ReturnType<typeof entryOf<R>>>()
+  for (const tool of tools) {
+    const entry = entryOf(tool)
+    if (entries.has(tool.name)) Check.reject("Toolbox.make: each tool's name", "unique", tool.name)
+    entries.set(tool.name, entry)
+  }
+  const existing = tools.length === 0 ? "There are no tools." : `The tools are: ${[...entries.keys()].join(", ")}.`
+
+  const find = (name: string) => {
+    const exact = entries.get(name)
+    if (exact !== undefined) return exact
+    const folded = name.trim().toLowerCase()
+    const alike = [...entries.values()].filter(({ tool }) => tool.name.toLowerCase() === folded)
+    return alike.length === 1 ? alike[0] : undefined
+  }
+
+  return (call) => {
+    const fields = fieldsOf(call)
+    const callId = typeof fields.id === "string" && fields.id !== "" ? fields.id : undefined
+    const name = typeof fields.name === "string" ? fields.name : ""
+    const entry = find(name)
+    const { parsed, raw } = fields
+    const identify = (): GuardedCall => {
+      const unparsed = typeof raw === "string" ? raw.slice(0, UNPARSED_PREFIX) : ""
+      const args = Result.match(parsed, { onSuccess: (json) => canonical(json), onFailure: (why) => why + unparsed })
+      const fingerprint = digest(JSON.stringify([entry?.tool.name ?? name.slice(0, NAME_LIMIT), args]))
+      return { fingerprint, polling: entry?.tool.polling ?? false }
+    }
+
+    const refuse = refusal(entry?.internals.observe ?? observeUnknown, callId)
+    if (entry === undefined) {
+      const message = `There is no tool named ${JSON.stringify(safeText(name, NAME_LIMIT))}. ${existing}`
+      return { isWrite: false, identify, refuse, answer: refuse(permanent({ code: "unknown_tool", message })) }
+    }
+    return { isWrite: entry.tool.kind === "write", identify, refuse, answer: answerWith(entry, parsed, callId) }
+  }
+}
+
+const entryOf = <R>(tool: Tool.Any<R>) => ({
+  internals: internalsOf("Toolbox.make", tool),
+  tool,
+  decode: makeDecoder(tool)
+})
+
+const answerWith = <R>(
+  { tool, internals, decode }: ReturnType<typeof entryOf<R>>,
+  parsed: ReturnType<typeof parseArguments>,
+  callId: string | undefined
+): Effect.Effect<ToolResult, never, R> => {
+  let params: unknown
+  const run = Effect.gen(function* () {
+    params = yield* Effect.mapError(Effect.flatMap(Effect.fromResult(parsed), decode), (why) =>
+      permanent({ code: "invalid_param", message: `${tool.name} was not run. ${why}` })
+    )
+    const outcome = yield* internals.invoke(params, callId)
+    return { ...outcome, result: yield* presentSuccess(tool, internals.result, outcome) }
+  })
+  // This handler does not run when the fiber itself is interrupted, only when a tool interrupts itself.
+  const total = Effect.catchCause(run, (cause): Effect.Effect<never, ToolError> => {
+    if (Cause.hasDies(cause)) return reportBug(tool.name, cause, "maybe", params)
+    if (Cause.hasFails(cause)) return Effect.failCause(cause)
+    return Effect.fail(permanent({ code: "cancelled", message: `${tool.name} was cancelled.` }))
+  })
+  return Effect.match(internals.observe(total, callId), {
+    onSuccess: ({ result }) => result,
+    onFailure: (error) => presentError(error, params)
+  })
+}

@@ -1,0 +1,47 @@
+/** The boundary around a user's code: whatever goes wrong inside comes out yellow or orange, with a safe message. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type { Classified, PermanentError } from "../errors/colours.ts"
+import { isClassified } from "../errors/colours.ts"
+import { amend, permanent } from "../errors/construct.ts"
+import { maskText, secretsIn } from "../errors/secrets.ts"
+import { safeText } from "../errors/text.ts"
+import { logProblem } from "../telemetry/logs.ts"
+
+/** Logs a bug in full, and fails with an error that says nothing of it. */
+export const reportBug = (
+  tool: string,
+  cause: Cause.Cause<unknown>,
+  applied: "no" | "maybe",
+  params?: unknown
+): Effect.Effect<never, PermanentError> =>
+  Effect.andThen(
+    logProblem("Error", "A tool failed unexpectedly.", { tool }, cause, secretsIn(params)),
+    Effect.fail(
+      permanent({
+        code: "internal_error",
+        message: `The tool ${tool} failed because of an internal error, which has been logged.`,
+        applied,
+        cause: cause.reasons.find(Cause.isDieReason)?.defect ?? Cause.squash(cause)
+      })
+    )
+  )
+
+export const guarded = <A, R>(
+  tool: string,
+  params: unknown,
+  code: () => Effect.Effect<A, Classified, R>
+): Effect.Effect<A, Classified, R> =>
+  Effect.catchCause(Effect.suspend(code), (cause) => {
+    if (Cause.hasInterruptsOnly(cause)) return Effect.failCause(cause)
+    const errors = cause.reasons.filter(Cause.isFailReason).map((reason): unknown => reason.error)
+    const [first] = errors
+    if (!isClassified(first) || Cause.hasDies(cause)) return reportBug(tool, cause, "maybe", params)
+
+    const certain = errors.length === cause.reasons.length && errors.every((e) => isClassified(e) && e.applied === "no")
+    const applied = certain ? "no" : "maybe"
+    const message = safeText(maskText(first.message, secretsIn(params)))
+    return Effect.fail(
+      message === first.message && applied === first.applied ? first : amend(first, { message, applied })
+    )
+  })

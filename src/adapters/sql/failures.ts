@@ -1,0 +1,42 @@
+/** A driver's errors as the store's. None keeps its cause, which can quote a row or a connection string. */
+import * as Predicate from "effect/Predicate"
+import type { SqlError } from "effect/sql/SqlError"
+import type { Classified, PermanentError } from "../../errors/colours.ts"
+import { permanent } from "../../errors/construct.ts"
+import { safeText } from "../../errors/text.ts"
+import { storeUnavailable } from "../../writes/storeAccess.ts"
+
+/** A failure that waiting will not mend. */
+export const unusable = (message: string): PermanentError =>
+  permanent({ code: "internal_error", message, applied: "no" })
+
+const lastingReasons: ReadonlyArray<SqlError["reason"]["_tag"]> = [
+  "AuthenticationError",
+  "AuthorizationError",
+  "SqlSyntaxError",
+  "UniqueViolation",
+  "ConstraintError"
+]
+
+/** SQLSTATE classes: not supported, bad data, no such database, no such schema, over a limit. */
+const LASTING_STATE = /^(?:0A|22|3D|3F|54)\w{3}$/
+
+/** SQLite's ERROR (such as no such table), READONLY, CORRUPT, TOOBIG, MISMATCH and NOTADB. */
+const lastingSqliteCodes: ReadonlyArray<number> = [1, 8, 11, 18, 20, 26]
+
+/** SQLSTATE classes whose messages may quote a value: bad data, a broken constraint, a trigger's own error. */
+const QUOTING_STATE = /^(?:22|23|P0)\w{3}$/
+
+const field = (cause: unknown, name: string): unknown => (Predicate.hasProperty(cause, name) ? cause[name] : undefined)
+
+export const fromSqlError = ({ reason, message }: SqlError): Classified => {
+  const code = String(field(reason.cause, "code"))
+  const errno = field(reason.cause, "errno")
+  // A socket's errno is negative.
+  const lastingInSqlite = typeof errno === "number" && errno > 0 && lastingSqliteCodes.includes(errno & 0xff)
+  const said = field(reason.cause, "message")
+  const detail = QUOTING_STATE.test(code) ? `SQLSTATE ${code}` : typeof said === "string" && said ? said : message
+  return lastingInSqlite || LASTING_STATE.test(code) || lastingReasons.includes(reason._tag)
+    ? unusable(safeText(`The write store's database refused: ${detail}`))
+    : storeUnavailable(safeText(`The write store's database is unavailable: ${detail}`))
+}

@@ -1,0 +1,5 @@
+export * as Faults from "./Faults.ts"
+export * as FakeRemote from "./FakeRemote.ts"
+export * as ScriptedModel from "./ScriptedModel.ts"
+export * as StoreContract from "./StoreContract.ts"
+export * as WriteCheck from "./WriteCheck.ts"

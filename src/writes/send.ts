@@ -125,5 +125,7 @@ export const claimAndSend = <P, A, R>(
       if (Result.isSuccess(recorded)) return { _tag: "InDoubt", error, own: claimed, record: recorded.success }
       return yield* restore(Effect.fail(dangerous(claimed, "it got no clear answer, and its store is down", error)))
     })
-    return Effect.flatMap(stamp, (at) => asOwner(at.version, own(claim(previous, call.intent, call.write.timeout, at))))
+    return Effect.flatMap(stamp, (at) =>
+      asOwner(call.store, at.version, own(claim(previous, call.intent, call.write.timeout, at)))
+    )
   })

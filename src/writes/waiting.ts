@@ -37,7 +37,7 @@ export const awaitOwner = Effect.fnUntraced(function* <P, A, R>(
 ): Effect.fn.Return<WriteRecord, DangerousError> {
   let record = leased
   for (let poll = FIRST_POLL; ; poll = Math.min(poll * 2, LONGEST_POLL)) {
-    const pause = watchOwner(record.claim)
+    const pause = watchOwner(call.store, record.claim)
     record = yield* reread(call, record)
     const now = yield* Clock.currentTimeMillis
     if (!isLeased(record, now)) return record

@@ -1,13 +1,86 @@
-/** Gives whatever a client throws its colour. */
+/** Gives whatever a client throws its colour, by reading its structure. No client is imported. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Classified } from "./colours.ts"
-import { isClassified } from "./colours.ts"
-import { permanent } from "./construct.ts"
+import { dual } from "effect/Function"
+import { readBody } from "./classify/body.ts"
+import type { Rule } from "./classify/colour.ts"
+import { classify } from "./classify/colour.ts"
+import { holdsDangerous, isDangerous } from "./classify/diagnose.ts"
+import { chainOf } from "./classify/links.ts"
+import type { Classified, DangerousError } from "./colours.ts"
 
-/** What is not recognised is an `internal_error` that may have been applied. */
-export const error = (thrown: unknown): Classified =>
-  isClassified(thrown) ? thrown : permanent({ code: "internal_error", message: "Unrecognised error.", cause: thrown })
+export type { Rule } from "./classify/colour.ts"
+export type { Reply } from "./classify/reply.ts"
 
-/** Runs a promise, and classifies its rejection. */
-export const tryPromise = <A>(run: (signal: AbortSignal) => PromiseLike<A>): Effect.Effect<A, Classified> =>
-  Effect.tryPromise({ try: run, catch: error })
+/** What every way of classifying takes. */
+export interface Options {
+  /** Tried in order, ahead of the built-in rules. The first to give an error decides. */
+  readonly rules?: ReadonlyArray<Rule> | undefined
+}
+
+/**
+ * The colour, code, wait and `applied` of any thrown value. It is pure and never throws. An error that is already
+ * yellow or orange comes back as it is, and what is not recognised is an `internal_error` that may have been applied.
+ *
+ * `now`, in epoch milliseconds, is what a dated header counts from. Without it, the reply's `Date` header serves.
+ */
+export const error = (thrown: unknown, options?: Options & { readonly now?: number | undefined }): Classified =>
+  classify(thrown, { now: options?.now, rules: options?.rules })
+
+const classifyReason = (thrown: unknown, now: number, options: Options | undefined): Cause.Reason<Classified> =>
+  holdsDangerous(chainOf(thrown))
+    ? Cause.makeDieReason(thrown)
+    : Cause.makeFailReason(error(thrown, { ...options, now }))
+
+/**
+ * Runs a promise and classifies its rejection. Pass the signal on, so that a timeout stops the request. A rejection that
+ * is or wraps a `DangerousError` becomes a defect: it must not pass for an error that is safe to act on.
+ */
+export const tryPromise = <A>(
+  run: (signal: AbortSignal) => PromiseLike<A>,
+  options?: Options
+): Effect.Effect<A, Classified> =>
+  Effect.catch(Effect.tryPromise({ try: run, catch: (thrown) => ({ thrown }) }), ({ thrown }) =>
+    Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      Effect.failCause(Cause.fromReasons([classifyReason(thrown, now, options)]))
+    )
+  )
+
+/** An effect whose errors are classified. A `DangerousError` stays in its type. */
+export type WithFailures<A, E, R> = Effect.Effect<A, Classified | Extract<E, DangerousError>, R>
+
+/**
+ * Classifies an effect's errors, and leaves its defects and interruptions alone. A `DangerousError` stays red; an error
+ * that wraps one becomes a defect.
+ */
+export const failures: {
+  (options?: Options): <A, E, R>(self: Effect.Effect<A, E, R>) => WithFailures<A, E, R>
+  <A, E, R>(self: Effect.Effect<A, E, R>, options?: Options): WithFailures<A, E, R>
+} = dual(
+  (args) => Effect.isEffect(args[0]),
+  (self: Effect.Effect<unknown, unknown>, options?: Options) =>
+    Effect.catchCause(self, (cause) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) => {
+        const reasons = cause.reasons.map((reason) =>
+          Cause.isFailReason(reason) && !isDangerous(reason.error) ? classifyReason(reason.error, now, options) : reason
+        )
+        return Effect.failCause(Cause.fromReasons(reasons))
+      })
+    )
+)
+
+/**
+ * Passes a 2xx `Response` on, unread, and fails with the classified error for any other. The message is the useful part
+ * of the body, of which at most 64 KiB is read, for at most 2 seconds.
+ */
+export const response = (self: Response, options?: Options): Effect.Effect<Response, Classified> =>
+  self.ok
+    ? Effect.succeed(self)
+    : Effect.flatMap(
+        readBody(() => self.body),
+        (body) =>
+          Effect.flatMap(Clock.currentTimeMillis, (now) =>
+            Effect.fail(classify({ response: self, body }, { ...options, now }, self))
+          )
+      )

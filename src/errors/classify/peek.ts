@@ -1,0 +1,50 @@
+/** Reads values of unknown shape. Any getter or Proxy trap may throw, so whatever cannot be read is absent. */
+import * as Predicate from "effect/Predicate"
+
+export const attempt = <A>(read: () => A): A | undefined => {
+  try {
+    return read()
+  } catch {
+    return undefined
+  }
+}
+
+/** The value at a dotted path, such as `response.status`. */
+export const at = (value: unknown, path: string): unknown =>
+  attempt(() =>
+    path.split(".").reduce((here, key) => (Predicate.isObjectKeyword(here) ? Reflect.get(here, key) : undefined), value)
+  )
+
+/** The values at each of some paths, which are separated by spaces. */
+export const allAt = (value: unknown, paths: string): ReadonlyArray<unknown> =>
+  paths.split(" ").map((path) => at(value, path))
+
+export const isText = (value: unknown): value is string => typeof value === "string" && value !== ""
+
+/** No code, name or header value that matters is longer. */
+const LONGEST_WORD = 256
+
+/** The start of every text at some paths. It is for matching, and so short that any pattern is quick. */
+export const wordsAt = (value: unknown, paths: string): ReadonlyArray<string> =>
+  allAt(value, paths)
+    .filter(isText)
+    .map((text) => text.slice(0, LONGEST_WORD))
+
+/** Gives a header by its lower-case name. */
+export type HeaderReader = (name: string) => string | undefined
+
+const headerIn = (holder: unknown, name: string): string | undefined => {
+  const get = at(holder, "get")
+  const value: unknown =
+    typeof get === "function"
+      ? get.call(holder, name)
+      : Object.entries(Object(holder)).find(([key]) => key.toLowerCase() === name)?.[1]
+  const first: unknown = Array.isArray(value) ? value[0] : value
+  return isText(first) || typeof first === "number" ? String(first).slice(0, LONGEST_WORD).trim() : undefined
+}
+
+/** Reads the headers kept at some paths, in a `Headers`, a `Map`, gRPC metadata or a plain object. */
+export const headersAt = (value: unknown, paths: string): HeaderReader => {
+  const holders = allAt(value, paths).filter(Predicate.isObjectKeyword)
+  return (name) => holders.map((holder) => attempt(() => headerIn(holder, name))).find(isText)
+}

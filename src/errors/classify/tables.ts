@@ -1,0 +1,163 @@
+/** The codes and names that clients and services use. A row says `no` only where the request cannot have taken effect. */
+import type { Table } from "./finding.ts"
+import { maybe, no } from "./finding.ts"
+
+export const httpStatuses: Table = [
+  [/401|403|407/, no("permission_deny")],
+  [/404|410/, no("not_found")],
+  [/402|409|412|423|451/, no("business_reject")],
+  [/408/, no("timeout")],
+  [/420|429/, no("rate_limited")],
+  [/421|425/, no("server_error")],
+  // A step that the request depended on failed, or a proxy saw the connection close.
+  [/424|444|460|499/, maybe("server_error")],
+  [/^4/, no("invalid_param")],
+  [/501|505/, no("internal_error")],
+  [/^5/, maybe("server_error")]
+]
+
+// Services' codes are matched in lower case with only their letters and digits, and less a final "error" or "exception".
+const RATE_LIMIT = /throttl|ratelimit|toomanyrequests|slowdown|(request|bandwidth)limitexceeded|throughputexceeded/
+
+/** Codes that outrank any 4xx status. */
+export const serviceCodes: Table = [
+  // The key belongs to another request, which may have run or may be running.
+  [/idempoten.*(inuse|inprogress)|transactioninprogress/, maybe("server_error")],
+  [/^idempotency$|idempoten.*(mismatch|reuse|conflict)/, maybe("invalid_param")],
+  [/insufficientquota|(quota|balance)exhausted|billinghardlimit|dailylimitexceeded/, no("business_reject")],
+  [RATE_LIMIT, no("rate_limited")]
+]
+
+/** Codes that say more than the 400 that carries them. */
+export const badRequestCodes: Table = [
+  [/notfound$|^nosuch/, no("not_found")],
+  [/accessdenied|unrecognizedclient|expiredtoken|token(expired|revoked)|notauthed|missingscope/, no("permission_deny")],
+  [/invalid(auth|grant|client|signature)/, no("permission_deny")],
+  [/checkfailed|alreadyexists|failedprecondition|transactioncanceled|quotaexceeded/, no("business_reject")],
+  [/content(policy|filter)/, no("business_reject")],
+  [/^requesttimeout$/, no("timeout")],
+  [/transactionconflict|priorrequestnotcomplete/, no("server_error")]
+]
+
+/** Codes that came with no failing status, as in the middle of a stream, when the work had begun. */
+export const streamCodes: Table = [
+  [RATE_LIMIT, maybe("rate_limited")],
+  [/^(overloaded|server|internal|internalserver|serviceunavailable)$/, maybe("server_error")]
+]
+
+/** The `code` of errors from sockets, files, HTTP clients, database drivers and MCP. */
+export const clientCodes: Table = [
+  [/^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EAI_FAIL|EADDRNOTAVAIL|ConnectionRefused|NOT_CONNECTED)$/, no("network")],
+  [/^(UND_ERR_CONNECT_TIMEOUT|CONNECT_TIMEOUT|ERR_SOCKET_CONNECTION_TIMEOUT)$/, no("timeout")],
+  [/^ER_LOCK_WAIT_TIMEOUT$/, no("timeout")],
+  [/^(ECONNABORTED|E(SOCKET)?TIMEDOUT|TimeoutError)$|^[A-Z_]+_TIMEOUT$/, maybe("timeout")],
+  [/^(ECONNRESET|EPIPE|E(HOST|NET)(UNREACH|DOWN)|ENETRESET|UND_ERR_(SOCKET|CLOSED|RES_CONTENT_.*))$/, maybe("network")],
+  [/^ERR_(STREAM_PREMATURE_CLOSE|HTTP2_(STREAM|SESSION|GOAWAY)_)/, maybe("network")],
+  [/^(PROTOCOL_)?CONNECTION_(LOST|CLOSED|ENDED|DESTROYED)$/, maybe("network")],
+  [/^(ERR_TLS_)?CERT_|SELF_SIGNED_CERT|^UNABLE_TO_(VERIFY|GET_ISSUER)|^ERR_SSL_WRONG_VERSION/, no("internal_error")],
+  [/^(ABORT_ERR|ERR_CANCELED|ERR_ABORTED|UND_ERR_ABORTED)$/, maybe("cancelled")],
+  // The URL may be the target of a redirect.
+  [/^ERR_INVALID_URL$/, maybe("invalid_param")],
+  [/^ENOENT$/, no("not_found")],
+  [/^(EACCES|EPERM|EROFS|ER_[A-Z]*ACCESS_DENIED_ERROR)$/, no("permission_deny")],
+  [/^(EEXIST|ENOTEMPTY)$|^SQLITE_CONSTRAINT/, no("business_reject")],
+  [/^(EISDIR|ENOTDIR|ENAMETOOLONG)$/, no("invalid_param")],
+  [/^(EBUSY|EMFILE|ENFILE)$|^SQLITE_(BUSY|LOCKED)/, no("server_error")],
+  [/^slack_webapi_rate_limited_error$/, no("rate_limited")],
+  // Prisma.
+  [/^P10(00|10)$/, no("permission_deny")],
+  [/^P10(01|17)$/, maybe("network")],
+  [/^P10(02|08)$/, maybe("timeout")],
+  [/^P2024$/, no("timeout")],
+  [/^P2034$/, no("server_error")],
+  [/^P20(02|03|04|14)$/, no("business_reject")],
+  [/^P20(01|15|21|22|25)$/, no("not_found")],
+  [/^P20(00|05|06|07|11|12|20)$/, no("invalid_param")]
+]
+
+/** SQLSTATE. A statement that the server refused is rolled back; one cut off with its connection may have committed. */
+export const sqlStates: Table = [
+  [/^0800[14]/, no("network")],
+  [/^08/, maybe("network")],
+  [/^(28|42501)/, no("permission_deny")],
+  [/^(3[DF]|42[PS]0[12])/, no("not_found")],
+  [/^(22|42|23502)/, no("invalid_param")],
+  [/^(23|45|P0001)/, no("business_reject")],
+  [/^(57014|55P03)/, no("timeout")],
+  [/^(40001|40P01|53300|57P03)/, no("server_error")],
+  [/^(40|5[378])/, maybe("server_error")]
+]
+
+export const grpcStatuses: Table = [
+  [/^1$/, maybe("cancelled")],
+  [/^(2|13|14)$/, maybe("server_error")],
+  [/^(3|11)$/, no("invalid_param")],
+  [/^4$/, maybe("timeout")],
+  [/^5$/, no("not_found")],
+  [/^(6|9|10)$/, no("business_reject")],
+  [/^(7|16)$/, no("permission_deny")],
+  // RESOURCE_EXHAUSTED is also what a reply that was too large gets.
+  [/^8$/, maybe("rate_limited")],
+  [/^12$/, no("internal_error")]
+]
+
+export const jsonRpcCodes: Table = [
+  [/^-32(700|600|602)$/, no("invalid_param")],
+  [/^-32(601|002)$/, no("not_found")],
+  [/^-32603$/, maybe("server_error")],
+  [/^-32000$/, maybe("network")],
+  [/^-32001$/, maybe("timeout")]
+]
+
+export const mongoCodes: Table = [
+  [/^11000$/, no("business_reject")],
+  [/^(13|18)$/, no("permission_deny")],
+  [/^(2|9|14|121)$/, no("invalid_param")],
+  [/^26$/, no("not_found")],
+  [/^112$/, no("server_error")],
+  [/^(50|89|262)$/, maybe("timeout")],
+  [/^(6|7|64|91|189|10107|1160[02]|1343[56])$/, maybe("server_error")]
+]
+
+/** Names and tags that outrank whatever caused them. */
+export const decisiveNames: Table = [
+  [/^(Lock|Statement)TimeoutError$/, no("timeout")],
+  [/Timeout(Error|Exception)$|^TimedOut$/, maybe("timeout")],
+  [/(Abort|Cancell?ed|Cancel)Error$/, maybe("cancelled")],
+  [/^InvalidUrlError$/, no("invalid_param")],
+  // These drivers resend on their own, so a refused connection may not have been the first.
+  [/^(MongoServerSelection|MaxRetriesPerRequest)Error$/, maybe("network")],
+  // The check may have run on a reply.
+  [/^(\$?Zod|Schema|Vali)Error$/, maybe("invalid_param")]
+]
+
+/** Names and tags that count when no cause says more. Most are the reasons in Effect's AI, SQL and platform errors. */
+export const vagueNames: Table = [
+  [/(Connection|Network|Networking|Transport|SocketClosedUnexpectedly)Error$/, maybe("network")],
+  [/^(Client(Closed|Offline)Error|ERR_NETWORK|REQUEST_SEND_ERROR)$/, maybe("network")],
+  [/^RateLimitError$/, no("rate_limited")],
+  [/^(InternalProviderError|(Invalid|Structured)OutputError|Busy)$/, maybe("server_error")],
+  [/^(Deadlock|Serialization)Error$/, no("server_error")],
+  [/^((Authentication|Authorization|Unauthorized)Error|PermissionDenied)$/, no("permission_deny")],
+  [/^((QuotaExhausted|ContentPolicy|Constraint)Error|UniqueViolation|AlreadyExists)$/, no("business_reject")],
+  [/^((InvalidRequest|InvalidUserInput|ToolParameterValidation|SqlSyntax)Error|BadArgument)$/, no("invalid_param")],
+  [/^PrismaClientValidationError$/, no("invalid_param")],
+  [/^NotFound$/, no("not_found")],
+  [/^ToolNotFoundError$/, no("unknown_tool")]
+]
+
+/** The few errors with no structure at all, by the fixed start of their message. */
+export const fixedMessages: Table = [
+  [/^(connect ECONNREFUSED|getaddrinfo (ENOTFOUND|EAI_AGAIN)) /, no("network")],
+  [/^(fetch failed|Failed to fetch|Load failed|terminated|socket hang up|stream has been aborted)$/, maybe("network")],
+  [/^Connection (terminated|is closed)/, maybe("network")],
+  [
+    /^(Query read timeout|timeout expired|timeout exceeded when trying to connect|Command timed out)$/,
+    maybe("timeout")
+  ],
+  [/^All fibers interrupted without error$/, maybe("cancelled")],
+  // A Redis error starts with its code. A script or a transaction may have got part of the way.
+  [/^(NOAUTH|NOPERM|WRONGPASS) /, no("permission_deny")],
+  [/^WRONGTYPE /, maybe("invalid_param")],
+  [/^(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY) /, maybe("server_error")]
+]

@@ -32,14 +32,22 @@ export const strategy = (error: ToolError): SuggestedAction => error.suggestedAc
 type Handler<E> = (error: E) => Effect.Effect<unknown, unknown, unknown>
 
 /** One handler for each colour in `E`, named by tag. Handlers for the other colours are allowed. */
-export type Handlers<E> = { readonly [C in Extract<E, ToolError> as C["_tag"]]: Handler<C> } & {
+type Handlers<E> = { readonly [C in Extract<E, ToolError> as C["_tag"]]: Handler<C> } & {
   readonly [C in ToolError as C["_tag"]]?: Handler<C>
 }
 
 type Outcomes<H> = { [Tag in keyof H]: H[Tag] extends (error: never) => infer Out ? Out : never }[keyof H]
 
+type Forgotten<E, H> = Exclude<
+  Extract<E, ToolError>["_tag"],
+  { [Tag in keyof H]-?: undefined extends H[Tag] ? never : Tag }[keyof H]
+>
+
+/** Puts the forgotten colour's name into the compiler's message. */
+type Covered<E, H> = [Forgotten<E, H>] extends [never] ? unknown : { readonly needsHandlerFor: Forgotten<E, H> }
+
 /** What is left of an effect once `H` has handled its colours. */
-export type Handled<A, E, R, H> = Effect.Effect<
+type Handled<A, E, R, H> = Effect.Effect<
   A | Effect.Success<Outcomes<H>>,
   Exclude<E, ToolError> | Effect.Error<Outcomes<H>>,
   R | Effect.Services<Outcomes<H>>
@@ -50,7 +58,9 @@ export type Handled<A, E, R, H> = Effect.Effect<
  * not compile. Other errors pass through.
  */
 export const handle: {
-  <E, H extends Handlers<E>>(handlers: H): <A, R>(self: Effect.Effect<A, E, R>) => Handled<A, E, R, H>
+  <H extends Handlers<never>>(
+    handlers: H
+  ): <A, E, R>(self: Effect.Effect<A, E, R> & Covered<E, H>) => Handled<A, E, R, H>
   <A, E, R, H extends Handlers<E>>(self: Effect.Effect<A, E, R>, handlers: H): Handled<A, E, R, H>
 } = dual(2, (self: Effect.Effect<unknown, unknown>, handlers: Partial<Record<string, Handler<ToolError>>>) =>
   Effect.catch(self, (error) => (isToolError(error) && handlers[error._tag]?.(error)) || Effect.fail(error))

@@ -11,8 +11,10 @@ export const count = (option: string, value: number, least: number): number =>
   Number.isSafeInteger(value) && value >= least ? value : reject(option, `a whole number, ${least} or more`, value)
 
 const toMillis = (input: Duration.Input): number =>
-  // Duration reads NaN as zero.
-  Number.isNaN(input) ? NaN : Option.match(Duration.fromInput(input), { onNone: () => NaN, onSome: Duration.toMillis })
+  // Duration would read NaN as zero.
+  typeof input === "number"
+    ? input
+    : Option.match(Duration.fromInput(input), { onNone: () => NaN, onSome: Duration.toMillis })
 
 export const millis = (option: string, input: Duration.Input): number => {
   const value = toMillis(input)

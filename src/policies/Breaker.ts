@@ -33,8 +33,8 @@ export interface Service {
   readonly protect: <A, E, R>(name: string, self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | TransientError, R>
   readonly state: (name: string) => Effect.Effect<State>
   readonly transitions: Stream.Stream<Transition>
-  readonly holdOpen: (name: string) => Effect.Effect<void>
-  readonly reset: (name: string) => Effect.Effect<void>
+  readonly holdOpen: (name: string) => Effect.Effect<void, TransientError>
+  readonly reset: (name: string) => Effect.Effect<void, TransientError>
 }
 
 /** The service that every tool needs. */
@@ -63,8 +63,12 @@ export const transitions: Stream.Stream<Transition, never, Breaker> = /* @__PURE
   /* @__PURE__ */ Breaker.useSync((breaker) => breaker.transitions)
 )
 
-/** Opens a circuit until `reset`, with no probes: for maintenance, or as a kill switch. */
-export const holdOpen = (name: string): Effect.Effect<void, never, Breaker> => Breaker.use((b) => b.holdOpen(name))
+/**
+ * Opens a circuit until `reset`, with no probes: for maintenance, or as a kill switch. It fails only if a shared
+ * breaker cannot reach its store.
+ */
+export const holdOpen = (name: string): Effect.Effect<void, TransientError, Breaker> =>
+  Breaker.use((b) => b.holdOpen(name))
 
-/** Closes a circuit and forgets its failures. */
-export const reset = (name: string): Effect.Effect<void, never, Breaker> => Breaker.use((b) => b.reset(name))
+/** Closes a circuit and forgets its failures. It fails only if a shared breaker cannot reach its store. */
+export const reset = (name: string): Effect.Effect<void, TransientError, Breaker> => Breaker.use((b) => b.reset(name))

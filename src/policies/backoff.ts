@@ -22,27 +22,32 @@ const jitterFactors = {
   none: Effect.succeed(1)
 }
 
-const exponential = (owner: string, options: Options): Schedule.Schedule<unknown> => {
+/** Checks the options now, and leaves the building until something fails. */
+const exponential = (owner: string, options: Options): (() => Schedule.Schedule<unknown>) => {
   const times = Check.count(`${owner}retries`, options.retries ?? 3, 0)
-  const base = Check.millis(`${owner}base`, options.base ?? "1 second")
+  const base = Check.millis(`${owner}base`, options.base ?? 1000)
   const jitter = Check.oneOf(`${owner}jitter`, options.jitter ?? "proportional", ["proportional", "full", "none"])
-  return Schedule.exponential(base).pipe(
-    Schedule.modifyDelay(({ duration }) =>
-      Effect.map(jitterFactors[jitter], (factor) => Duration.toMillis(duration) * factor)
-    ),
-    Schedule.upTo({ times })
-  )
+  return () =>
+    Schedule.exponential(base).pipe(
+      Schedule.modifyDelay(({ duration }) =>
+        Effect.map(jitterFactors[jitter], (factor) => Duration.toMillis(duration) * factor)
+      ),
+      Schedule.upTo({ times })
+    )
 }
 
 /** `owner` goes before an option's name in the error for a bad one. */
 export const makeBackoff = (owner: string, options: Options): Backoff => {
-  const maxDelay = Check.millis(`${owner}maxDelay`, options.maxDelay ?? "30 seconds")
-  const source = options.schedule ?? exponential(owner, options)
-  if (!Schedule.isSchedule(source)) Check.reject(`${owner}schedule`, "a Schedule", source)
+  const maxDelay = Check.millis(`${owner}maxDelay`, options.maxDelay ?? 30_000)
+  const { schedule } = options
+  if (schedule !== undefined && !Schedule.isSchedule(schedule)) Check.reject(`${owner}schedule`, "a Schedule", schedule)
+  const build = schedule === undefined ? exponential(owner, options) : () => schedule
+  let source: Schedule.Schedule<unknown, TransientError> | undefined
+  const start = Effect.suspend(() => Schedule.toStep((source ??= build())))
 
   // One step in place of four combinators, each of which would keep its own state for every call in backoff.
   return Schedule.fromStep(
-    Effect.map(Schedule.toStep(source), (step) => (now: number, error: unknown) => {
+    Effect.map(start, (step) => (now: number, error: unknown) => {
       if (!isRetryable(error)) return stop
       const floor = error.retryAfter === undefined ? 0 : Duration.toMillis(error.retryAfter)
       if (floor > maxDelay) return stop

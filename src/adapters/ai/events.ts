@@ -1,0 +1,23 @@
+import * as Effect from "effect/Effect"
+import { logProblem } from "../../telemetry/logs.ts"
+import type { Event } from "./outcome.ts"
+
+const LISTENER_TIMEOUT = "10 seconds"
+
+/** Takes a thunk, so that a run with no listener builds no events. */
+export type Emit = (event: () => Event) => Effect.Effect<void>
+
+/** A listener runs between a write's attempts, so neither its failure nor its hanging may get out. */
+export const makeEmit = <R>(
+  listener: ((event: Event) => Effect.Effect<unknown, unknown, R>) | undefined
+): Effect.Effect<Emit, never, R> =>
+  Effect.map(Effect.context<R>(), (context): Emit => {
+    if (listener === undefined) return () => Effect.void
+    return (event) =>
+      Effect.suspend(() => listener(event())).pipe(
+        Effect.timeout(LISTENER_TIMEOUT),
+        Effect.asVoid,
+        Effect.catchCause((cause) => logProblem("Warn", "An agent's onEvent failed. The run goes on.", {}, cause)),
+        Effect.setContext(context)
+      )
+  })

@@ -1,0 +1,107 @@
+/** Makes one of this library's tools from an Effect AI tool and the handler that its Layer provides. */
+import * as AiTool from "effect/ai/Tool"
+import type * as Toolkit from "effect/ai/Toolkit"
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Classify from "../../errors/Classify.ts"
+import type { Classified } from "../../errors/colours.ts"
+import { isClassified } from "../../errors/colours.ts"
+import { permanent } from "../../errors/construct.ts"
+import * as Check from "../../internal/options.ts"
+import * as Tool from "../../tools/Tool.ts"
+import * as Toolbox from "../../tools/Toolbox.ts"
+
+type Given = "name" | "description" | "parameters" | "success" | "run"
+
+/**
+ * What one tool of a Toolkit is, with the options of `Tool.read` or `Tool.write`. There is no default kind, since a
+ * write that is taken for a read gets retried.
+ */
+export type Policy<T extends AiTool.Any, R = unknown> = (
+  | ({ readonly kind: "read" } & Omit<Tool.ReadOptions<string, AiTool.Parameters<T>, AiTool.Success<T>, R, R>, Given>)
+  | ({ readonly kind: "write" } & Omit<Tool.WriteOptions<string, AiTool.Parameters<T>, AiTool.Success<T>, R, R>, Given>)
+) & {
+  /** Gives one of the tool's declared failures its colour. `undefined` leaves it to `Classify.error`. */
+  readonly classify?: ((failure: AiTool.Failure<T>) => Classified | undefined) | undefined
+}
+
+/** What a handler is told of its call. */
+export const CurrentCall: Context.Reference<Toolkit.HandlerContext<AiTool.Any>> = Context.Reference<
+  Toolkit.HandlerContext<AiTool.Any>
+>("effect-triage/HandlerContext", {
+  defaultValue: () => ({ preliminary: () => Effect.void, modelOutput: () => Effect.void })
+})
+
+const hasHandler = (tool: AiTool.Any): boolean =>
+  AiTool.isProviderDefined(tool) ? tool.requiresHandler : tool.execution !== "client"
+
+const recognise = (thrown: unknown): Classified | undefined => {
+  const error = Classify.error(thrown)
+  return isClassified(thrown) || error.code !== "internal_error" ? error : undefined
+}
+
+/** What is not recognised stays as it is, so that it is logged in full and hidden from the model, like any bug. */
+const classifier = (tool: AiTool.Any, policy: Policy<AiTool.Any>) => {
+  const isDeclared = Schema.is(tool.failureSchema)
+  const colourOf = (failure: unknown): Classified | undefined => {
+    if (!isDeclared(failure)) return recognise(failure)
+    const known = policy.classify?.(failure) ?? recognise(failure)
+    if (known !== undefined || tool.failureMode !== "return") return known
+    // The tool's author meant the model to read this one. Only `classify` can say that nothing was changed.
+    const message = `${tool.name} failed. What it reported is in partial_result.`
+    const encode = Schema.encodeUnknownSync(Schema.toCodecJson(tool.failureSchema as Schema.Codec<unknown, unknown>))
+    return permanent({ code: "business_reject", applied: "maybe", message, partialResult: encode(failure) })
+  }
+  return (reason: Cause.Reason<unknown>): Cause.Reason<Classified> => {
+    if (Cause.isInterruptReason(reason)) return reason
+    const thrown = Cause.isFailReason(reason) ? reason.error : reason.defect
+    const error = Cause.isFailReason(reason) ? colourOf(thrown) : recognise(thrown)
+    return error ? Cause.makeFailReason(error) : Cause.makeDieReason(thrown)
+  }
+}
+
+const adopt = (owner: string, tool: AiTool.Any, policy: Policy<AiTool.Any> | undefined): Tool.Any => {
+  if (policy?.kind !== "read" && policy?.kind !== "write") {
+    return Check.reject(`${owner}: the kind of ${tool.name}`, '"read" or "write"', Reflect.get(Object(policy), "kind"))
+  }
+  const Handler = Context.Service<AiTool.Handler<string>>(tool.id)
+  const classify = classifier(tool, policy)
+  const given = {
+    name: tool.name,
+    description: AiTool.getDescription(tool) ?? "",
+    // The services that these schemas need are among the toolbox's.
+    parameters: tool.parametersSchema as Schema.Codec<unknown, unknown>,
+    success: tool.successSchema as Schema.Codec<unknown, unknown>,
+    run: (params: unknown) =>
+      Effect.gen(function* () {
+        const { handler, context } = yield* Handler
+        const call = yield* CurrentCall
+        return yield* Effect.updateContext(handler(params, call), (own: Context.Context<never>) =>
+          Context.merge(context, own)
+        )
+      }).pipe(Effect.catchCause((cause) => Effect.failCause(Cause.fromReasons(cause.reasons.map(classify)))))
+  }
+  return policy.kind === "read" ? Tool.read({ ...policy, ...given }) : Tool.write({ ...policy, ...given })
+}
+
+/** `owner` goes before the error for a policy that is missing or makes no sense. */
+export const adoptAll = (
+  owner: string,
+  tools: Record<string, AiTool.Any>,
+  policies: Record<string, Policy<AiTool.Any>>
+): Toolbox.Toolbox<unknown> => {
+  const handled = Object.values(tools).filter(hasHandler)
+  const stray = Object.keys(policies).find((name) => !handled.some((tool) => tool.name === name))
+  if (stray !== undefined) Check.reject(`${owner}: each policy's name`, "that of a tool with a handler", stray)
+  const builtIn = handled.find(AiTool.isProviderDefined)
+  if (builtIn) Check.reject(`${owner}: each tool with a handler`, "your own, and not a provider's", builtIn.name)
+
+  const made = Toolbox.make(...handled.map((tool) => adopt(owner, tool, policies[tool.name])))
+  const definitions = made.definitions.map((definition) => {
+    const tool = tools[definition.name]
+    return AiTool.isDynamic(tool) && tool.jsonSchema ? { ...definition, parameters: tool.jsonSchema } : definition
+  })
+  return { ...made, definitions }
+}

@@ -1,0 +1,123 @@
+/** A run's messages, and their stored form. */
+import * as Prompt from "effect/ai/Prompt"
+import type * as Response from "effect/ai/Response"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type { PermanentError } from "../../errors/colours.ts"
+import { permanent } from "../../errors/construct.ts"
+import { safeText } from "../../errors/text.ts"
+import type { ToolResult } from "../../tools/ToolResult.ts"
+import { asObject, asSent } from "./callArguments.ts"
+import type { Call, History } from "./outcome.ts"
+
+export type Messages = ReadonlyArray<Prompt.Message>
+
+/** Our entry among a message's provider options. Stored histories hold it, so it can never change. */
+const MARK = "effect-triage"
+
+const Stored = Schema.NonEmptyArray(Prompt.Message)
+
+export const toHistory: (messages: Messages) => History = Schema.encodeSync(Schema.Array(Prompt.Message))
+
+export const userMessage = (text: string): Prompt.Message =>
+  Prompt.userMessage({ content: [Prompt.textPart({ text })] })
+
+export const readPrompt = (prompt: string | History | Prompt.Prompt): Effect.Effect<Messages, PermanentError> => {
+  const refuse = (why: string) => permanent({ code: "invalid_param", message: safeText(`Agent.run: prompt ${why}`) })
+  if (typeof prompt === "string") {
+    return prompt.trim() === "" ? Effect.fail(refuse("is blank.")) : Effect.succeed([userMessage(prompt)])
+  }
+  return Effect.mapError(
+    Schema.decodeUnknownEffect(Stored)(Prompt.isPrompt(prompt) ? toHistory(prompt.content) : prompt),
+    (error) => refuse(`must be text, or a history with at least one message. ${error.message}`)
+  )
+}
+
+const isOurs = (part: Prompt.Part): part is Prompt.ToolCallPart => part.type === "tool-call" && !part.providerExecuted
+
+export const callsIn = (message: Prompt.Message): Array<Call> =>
+  message.role === "assistant"
+    ? message.content.filter(isOurs).map(({ id, name, params }) => ({ id, name, arguments: asSent(params) }))
+    : []
+
+/** The scope in which a message's calls were made, if this library recorded it. */
+export const scopeOf = (message: Prompt.Message): string | undefined => {
+  const mark = message.options[MARK]
+  return Predicate.hasProperty(mark, "scope") && typeof mark.scope === "string" ? mark.scope : undefined
+}
+
+/** A reply as a message, in which every call has an id that no other call of the history has. */
+export const assistantMessage = (
+  parts: ReadonlyArray<Response.AnyPart>,
+  before: Messages,
+  scope: string
+): Prompt.AssistantMessage => {
+  const taken = new Set(before.flatMap(callsIn).map((call) => call.id))
+  const claim = (wanted: string): string => {
+    let id = wanted
+    // Nine letters and digits, since Mistral accepts no other kind of id.
+    for (let n = taken.size + 1; id.trim() === "" || taken.has(id); n++) id = `call${String(n).padStart(5, "0")}`
+    taken.add(id)
+    return id
+  }
+  const content = Prompt.fromResponseParts(parts)
+    .content.flatMap((message) => (message.role === "assistant" ? message.content : []))
+    .map((part) => (isOurs(part) ? { ...part, id: claim(part.id), params: asObject(part.params) } : part))
+  return Prompt.assistantMessage({ content, options: content.some(isOurs) ? { [MARK]: { scope } } : {} })
+}
+
+/** A model can make up a name, such as `multi_tool_use.parallel`, that its own provider refuses to be sent back. */
+export const withSendableNames = (message: Prompt.Message, known: ReadonlySet<string>): Prompt.Message => {
+  const isOdd = (part: Prompt.Part) => isOurs(part) && !known.has(part.name) && !/^[\w-]{1,64}$/.test(part.name)
+  if (message.role !== "assistant" || !message.content.some(isOdd)) return message
+  const content = message.content.map((part) =>
+    isOurs(part) && isOdd(part) ? { ...part, name: part.name.slice(0, 64).replace(/[^\w-]/g, "_") || "_" } : part
+  )
+  return { ...message, content }
+}
+
+export const resultPart = ({ id, name }: Call, result: ToolResult): Prompt.ToolResultPart =>
+  Prompt.toolResultPart({ id, name, result, isFailure: result.status === "error", providerExecuted: false })
+
+/** An assistant message and all that follows it, up to the next one. */
+export interface Turn {
+  readonly head: Prompt.Message
+  readonly slots: ReadonlyArray<Slot>
+  /** The messages after the head, without the results that are in `slots`. */
+  readonly rest: Messages
+}
+
+export interface Slot {
+  readonly call: Call
+  readonly part: Prompt.ToolResultPart | undefined
+}
+
+const turnOf = (head: Prompt.Message, after: Messages): Turn => {
+  const parts = after.flatMap((message) => (message.role === "tool" ? message.content : []))
+  const free = new Set(parts)
+  const slots = callsIn(head).map((call) => {
+    const part = parts.find(
+      (p): p is Prompt.ToolResultPart => p.type === "tool-result" && p.id === call.id && free.has(p)
+    )
+    if (part) free.delete(part)
+    return { call, part }
+  })
+  const rest = after.flatMap((message): Messages => {
+    if (message.role !== "tool") return [message]
+    const content = message.content.filter((part) => free.has(part))
+    return content.length === 0 ? [] : [{ ...message, content }]
+  })
+  return { head, slots, rest }
+}
+
+export const turnsOf = (messages: Messages): Array<Turn> => {
+  const heads = messages.flatMap((head, at) => (at === 0 || head.role === "assistant" ? [{ head, at }] : []))
+  return heads.map(({ head, at }, index) => turnOf(head, messages.slice(at + 1, heads[index + 1]?.at)))
+}
+
+/** Results come straight after their calls, and in their order, as providers demand. */
+export const messagesOf = ({ head, slots, rest }: Turn): Messages => {
+  const content = slots.flatMap((slot) => slot.part ?? [])
+  return content.length === 0 ? [head, ...rest] : [head, Prompt.toolMessage({ content }), ...rest]
+}

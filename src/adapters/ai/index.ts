@@ -1,0 +1,2 @@
+export * as Agent from "./Agent.ts"
+export * as EffectAi from "./EffectAi.ts"

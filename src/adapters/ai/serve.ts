@@ -1,0 +1,79 @@
+/** Puts a toolbox behind Effect AI's own Toolkit machinery. */
+import * as Prompt from "effect/ai/Prompt"
+import type * as AiTool from "effect/ai/Tool"
+import * as Toolkit from "effect/ai/Toolkit"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { makeDecoder } from "../../tools/arguments/decode.ts"
+import { parseArguments } from "../../tools/arguments/parse.ts"
+import { jsonCodec } from "../../tools/codec.ts"
+import type * as Tool from "../../tools/Tool.ts"
+import type { Toolbox } from "../../tools/Toolbox.ts"
+import type { ToolboxTool } from "./declare.ts"
+import { declare } from "./declare.ts"
+import { CurrentCall } from "./handlers.ts"
+
+/** The check must see the arguments as the handler will. Otherwise ones that need repair would slip past it. */
+const approvalOf = (tool: Tool.Any, needsApproval: AiTool.Any["needsApproval"]) => {
+  if (typeof needsApproval !== "function") return needsApproval ?? false
+  const decode = makeDecoder(tool)
+  const check: AiTool.NeedsApprovalFunction<AiTool.Any["parametersSchema"]> = (raw, context) =>
+    Effect.matchEffect(Effect.flatMap(Effect.fromResult(parseArguments(raw)), decode), {
+      // The toolbox will refuse these, so there is nothing to approve.
+      onFailure: () => Effect.succeed(false),
+      onSuccess: (params) => {
+        const needed = needsApproval(params, context)
+        return Effect.isEffect(needed) ? needed : Effect.succeed(needed)
+      }
+    })
+  return check
+}
+
+const handlerOf = <R>(toolbox: Toolbox<R>, tool: Tool.Any<R>, toModelOutput: AiTool.Any["toModelOutput"]) => {
+  const { decode } = jsonCodec(tool.success)
+  return Effect.fnUntraced(function* (params: unknown, call: Toolkit.HandlerContext<ToolboxTool>) {
+    let shown: ReadonlyArray<Prompt.ToolModelOutputPart> | undefined
+    const answer = yield* Effect.provideService(
+      toolbox.execute({ id: call.toolCallId, name: tool.name, arguments: params }),
+      CurrentCall,
+      {
+        toolCallId: call.toolCallId,
+        preliminary: () => Effect.void,
+        modelOutput: (parts) => Effect.sync(() => void (shown = parts))
+      }
+    )
+    if (answer.status === "error") return yield* Effect.fail(answer)
+
+    // A tool that chooses what the model sees may be hiding the rest, so its choice takes the place of `result`.
+    const { result, ...status } = answer
+    if (toModelOutput)
+      shown ??= Option.match(yield* Effect.option(decode(result)), { onNone: () => [], onSome: toModelOutput })
+    if (shown) yield* call.modelOutput([Prompt.textPart({ text: JSON.stringify(status) }), ...shown])
+    return answer
+  })
+}
+
+/** `originals` are the tools that the toolbox was made from, if any. Those that it lacks are kept as they are. */
+export const serve = <R>(
+  toolbox: Toolbox<R>,
+  originals: Record<string, AiTool.Any>
+): Effect.Effect<Toolkit.WithHandler<Record<string, ToolboxTool>>, never, R> => {
+  const originalOf = new Map(Object.entries(originals))
+  const entries = toolbox.tools.flatMap((tool) => {
+    const definition = toolbox.definitions.find(({ name }) => name === tool.name)
+    if (definition === undefined) return []
+    const original = originalOf.get(tool.name)
+    const declared = declare(definition, original?.annotations)
+    return {
+      tool: declared.setNeedsApproval(approvalOf(tool, original?.needsApproval)),
+      handler: handlerOf(toolbox, tool, original?.toModelOutput)
+    }
+  })
+  // Later tools replace earlier ones of the same name.
+  const kit = Toolkit.make(...([...originalOf.values(), ...entries.map(({ tool }) => tool)] as Array<ToolboxTool>))
+  // A Toolkit gives its handlers the context in which it was built, where `R` is, beneath that of each call.
+  const handlers = Object.fromEntries(entries.map(({ tool, handler }) => [tool.name, handler]))
+  return Effect.flatMap(kit.toHandlers(handlers as Toolkit.HandlersFrom<typeof kit.tools>), (context) =>
+    Effect.provideContext(kit, context)
+  )
+}

@@ -1,60 +1,145 @@
 /** Keeps the contents of `Redacted` values out of text and JSON that were made from them. */
+import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
-import * as SchemaAST from "effect/SchemaAST"
+import type * as SchemaAST from "effect/SchemaAST"
 import { MASK } from "./text.ts"
 
 /** Masking a shorter secret inside text would garble the text and, by the gaps, give the secret away. */
 const SHORTEST_IN_TEXT = 3
 
-const childrenOf = (value: object): Iterable<unknown> => {
-  if (ArrayBuffer.isView(value)) return []
-  return value instanceof Map || value instanceof Set ? value : Object.values(value)
-}
+/** Each secret costs a pass over the text, so with more than this the whole text is masked. */
+const MOST_IN_TEXT = 1000
 
-/** Every value reachable from `root`, once. A Set visits what is added to it while it is being walked. */
-const reachable = (root: unknown): Set<unknown> => {
-  const seen = new Set([root])
-  for (const value of seen) {
-    if (Predicate.isObjectOrArray(value)) for (const child of childrenOf(value)) seen.add(child)
+/** A Proxy can make up parts without end. Arguments within their size limit have fewer than this. */
+const MOST_PARTS = 1_000_000
+
+/** Getters are not run, and a part that cannot be read, such as a wiped `Redacted`, holds nothing. */
+const partsOf = (value: object): Iterable<unknown> => {
+  const read = (): Iterable<unknown> => {
+    if (Redacted.isRedacted(value)) return [Redacted.value(value)]
+    if (ArrayBuffer.isView(value)) return []
+    if (value instanceof Map || value instanceof Set) return [...value]
+    return Object.keys(value).map((key) => Object.getOwnPropertyDescriptor(value, key)?.value)
   }
-  return seen
+  return Result.getOrElse(Result.try(read), () => [])
 }
 
-/** The text of every primitive inside a `Redacted` anywhere in `value`. */
+/** Every value reachable from `roots`, once. A Set visits what is added to it while it is being walked. */
+const reachable = (roots: ReadonlyArray<unknown>): Array<unknown> => {
+  const seen = new Set(roots)
+  for (const value of seen) {
+    if (seen.size > MOST_PARTS) break
+    if (typeof value === "object" && value !== null) for (const part of partsOf(value)) seen.add(part)
+  }
+  return [...seen]
+}
+
+const isRedacted = (value: unknown): boolean =>
+  typeof value === "object" &&
+  Result.getOrElse(
+    Result.try(() => Redacted.isRedacted(value)),
+    () => false
+  )
+
+/** The text of every primitive inside a `Redacted` anywhere in `value`. It never throws. */
 export const secretsIn = (value: unknown): ReadonlyArray<string> =>
-  [...reachable(value)].filter(Redacted.isRedacted).flatMap((redacted) => {
-    const inner = Redacted.value(redacted)
-    const leaves = [...reachable(inner)].filter(
-      (leaf) => typeof leaf === "string" || typeof leaf === "number" || typeof leaf === "bigint"
-    )
-    return [...leaves.map(String), ...secretsIn(inner)]
-  })
+  reachable(reachable([value]).filter(isRedacted))
+    .filter((leaf) => typeof leaf === "string" || typeof leaf === "number" || typeof leaf === "bigint")
+    .map(String)
 
-export const maskText = (text: string, secrets: ReadonlyArray<string>): string =>
-  secrets
+const spellingsOf = memoize((secrets: ReadonlyArray<string>): ReadonlySet<string> => {
+  const spellings = secrets
     .filter((secret) => secret.length >= SHORTEST_IN_TEXT)
-    .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)])
-    .sort((a, b) => b.length - a.length)
-    .reduce((out, secret) => out.replaceAll(secret, MASK), text)
+    .flatMap((secret) => {
+      const whole = secret.toWellFormed()
+      const inForm = new URLSearchParams([["", whole]]).toString().slice(1)
+      return [secret, encodeURIComponent(whole), inForm, JSON.stringify(secret).slice(1, -1)]
+    })
+  return new Set(spellings)
+})
 
-/** Masks the parts of `json` that came from a `Redacted` in `source`, the value that it encodes. */
-export const maskJson = (json: Schema.Json, source: unknown): Schema.Json => {
-  const secrets = new Set(secretsIn(source))
+/** Masks each secret as it is, and as it is written in a URL, a form or JSON. */
+export const maskText = (text: string, secrets: ReadonlyArray<string>): string => {
+  if (secrets.length === 0) return text
+  if (secrets.length > MOST_IN_TEXT) return MASK
+  // Marked first and replaced after, so that secrets may overlap, and none is looked for inside a mask.
+  let marks: Uint8Array | undefined
+  for (const spelling of spellingsOf(secrets)) {
+    for (let at = text.indexOf(spelling); at !== -1; at = text.indexOf(spelling, at + spelling.length)) {
+      marks ??= new Uint8Array(text.length + 1)
+      marks.fill(1, at, at + spelling.length)
+    }
+  }
+  if (marks === undefined) return text
+  let masked = ""
+  let from = 0
+  for (let at = marks.indexOf(1); at !== -1; at = marks.indexOf(1, from)) {
+    masked += text.slice(from, at) + MASK
+    from = marks.indexOf(0, at)
+  }
+  return masked + text.slice(from)
+}
+
+/** For numbers and keys, which are masked only as a whole: one that merely has a secret's characters in it is unrelated. */
+export const maskWhole = <A extends string | number>(value: A, secrets: ReadonlyArray<string>): A | string =>
+  secrets.length > 0 && spellingsOf(secrets).has(String(value)) ? MASK : value
+
+/**
+ * Masks the parts of `json` that came from a `Redacted` in `source`, the value that it encodes, and wherever it repeats
+ * one of those or one of `echoes`.
+ */
+export const maskJson = (json: Schema.Json, source: unknown, echoes: ReadonlyArray<string> = []): Schema.Json => {
+  const own = new Set(secretsIn(source))
+  const all = [...echoes, ...own]
+  // A long list of secrets must not cost a result all of its other text.
+  const inText = all.length > MOST_IN_TEXT ? echoes : all
   const mask = (node: Schema.Json, from: unknown): Schema.Json => {
     if (Redacted.isRedacted(from)) return MASK
-    // A schema may move a field as it encodes it, so leaves are matched by value as well as by place.
-    if (node === null || typeof node !== "object") return secrets.has(String(node)) ? MASK : node
+    if (node === null || typeof node === "boolean") return node
+    if (typeof node !== "object") {
+      // A schema may move a field as it encodes it, so even the shortest secret is matched by value when out of place.
+      if (node !== from && own.has(String(node))) return MASK
+      const whole = maskWhole(node, all)
+      return typeof whole === "string" && whole === node ? maskText(whole, inText) : whole
+    }
     const at = (key: string | number): unknown => (Predicate.hasProperty(from, key) ? from[key] : undefined)
     if (Array.isArray(node)) return node.map((item: Schema.Json, index) => mask(item, at(index)))
-    return Object.fromEntries(Object.entries(node).map(([key, item]) => [key, mask(item, at(key))]))
+    return Object.fromEntries(Object.entries(node).map(([key, item]) => [maskWhole(key, all), mask(item, at(key))]))
   }
-  return [...reachable(source)].some(Redacted.isRedacted) ? mask(json, source) : json
+  return mask(json, source)
 }
 
-/** Whether JSON written by this schema can hold a secret. A recursive schema is taken to. */
-export const mayHoldSecrets = (ast: SchemaAST.AST): boolean =>
-  [...reachable(ast)].some(
-    (node) => node === "effect/schema/Redacted" || (SchemaAST.isAST(node) && SchemaAST.isSuspend(node))
-  )
+const schemasIn = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
+  switch (ast._tag) {
+    case "Declaration":
+      return ast.typeParameters
+    case "Objects":
+      return [...ast.propertySignatures, ...ast.indexSignatures].map(({ type }) => type)
+    case "Arrays":
+      return [...ast.elements, ...ast.rest]
+    case "Union":
+      return ast.types
+    case "Suspend":
+      return [ast.thunk()]
+    default:
+      return []
+  }
+}
+
+/** A schema that makes a new one at each level of its recursion has no end, and is taken to hold a secret. */
+const MOST_SCHEMAS = 10_000
+
+/** Whether JSON written by this schema can hold a secret. */
+export const mayHoldSecrets = (root: SchemaAST.AST): boolean => {
+  const seen = new Set([root])
+  for (const ast of seen) {
+    const representation: unknown = ast.annotations?.representation
+    if (Predicate.hasProperty(representation, "id") && representation.id === "effect/schema/Redacted") return true
+    if (seen.size > MOST_SCHEMAS) return true
+    for (const inner of [...schemasIn(ast), ...(ast.encoding ?? []).map(({ to }) => to)]) seen.add(inner)
+  }
+  return false
+}

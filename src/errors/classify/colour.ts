@@ -26,7 +26,7 @@ const messageOf = (link: unknown): string | undefined => [link, at(link, "messag
 const describe = (chain: ReadonlyArray<unknown>): string => {
   const messages = [...chain, ...membersOf(chain.at(-1)).slice(0, 1)].map(messageOf).filter(isText)
   const [outer, inner = ""] = [messages[0], messages.at(-1)]
-  const told = outer === undefined || outer.includes(inner.slice(0, 200)) ? outer : `${outer}: ${inner}`
+  const told = outer === undefined || outer.includes(inner.slice(0, 200)) ? outer : `${outer} (${inner})`
   const reply = chain.map(replyOf).find((found) => found !== undefined)
   if (reply === undefined) return told ?? messageIn(chain[0]) ?? NO_MESSAGE
   const detail = reply.status < 300 ? told : messageIn(reply.body) || told

@@ -4,7 +4,7 @@ import type { Classified } from "../colours.ts"
 import { isClassified } from "../colours.ts"
 import type { Finding } from "./finding.ts"
 import { inDoubt, isTransientCode, maybe, UNRECOGNISED } from "./finding.ts"
-import { chainOf, decisive, sentEarlier, vague } from "./links.ts"
+import { chainOf, decisive, sentEarlier, vague, wentElsewhere } from "./links.ts"
 import { allAt, at, attempt, wordsAt } from "./peek.ts"
 import { judgeReply, replyOf } from "./reply.ts"
 
@@ -75,7 +75,7 @@ const ofChain = (chain: ReadonlyArray<unknown>, reading: Reading): Finding => {
   // After a 2xx or a 3xx the request has been taken, and only its result is lost.
   const taken = chain.some((link) => (replyOf(link)?.status ?? 400) < 400)
   if (taken && !isTransientCode(found.code) && found.code !== "cancelled") return UNRECOGNISED
-  return taken || chain.some(sentEarlier) ? inDoubt(found) : found
+  return taken || chain.some(sentEarlier) || wentElsewhere(chain) ? inDoubt(found) : found
 }
 
 export const diagnose = (chain: ReadonlyArray<unknown>, now: number | undefined): Finding =>

@@ -40,6 +40,16 @@ export const sentEarlier = (link: unknown): boolean =>
   allAt(link, "$metadata.attempts attemptNumber attempts").some((count) => typeof count === "number" && count > 1) ||
   wordsAt(link, "message").some((message) => message.includes("Request was retried"))
 
+/** Whether the connection that failed was not to the URL asked for: the one trace that `fetch` leaves of a redirect. */
+export const wentElsewhere = (chain: ReadonlyArray<unknown>): boolean => {
+  const asked = chain.flatMap((link) => wordsAt(link, "request.url request config.url config.url.href url"))[0] ?? ""
+  if (!URL.canParse(asked)) return false
+  const { port, protocol, hostname } = new URL(asked)
+  const askedPort = Number(port || (protocol === "https:" ? 443 : 80))
+  const failed = chain.at(-1)
+  return (at(failed, "port") ?? askedPort) !== askedPort || (at(failed, "hostname") ?? hostname) !== hostname
+}
+
 const grpc = (link: unknown, code: number, now: number | undefined): Finding => {
   const found = lookUp(tables.grpcStatuses, [String(code)]) ?? UNRECOGNISED
   const header = headersAt(link, "metadata")

@@ -1,1 +1,222 @@
-export const pending = undefined
+/** What every `IdempotencyStore` must do, as named cases for any test runner. */
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import type { Classified } from "../errors/colours.ts"
+import { bound } from "../errors/text.ts"
+import type { Service } from "../writes/IdempotencyStore.ts"
+import { IdempotencyStore } from "../writes/IdempotencyStore.ts"
+import type { State, WriteRecord } from "../writes/record.ts"
+
+/** One rule of the contract. */
+export interface Case {
+  /** The rule, in words that can name a test. */
+  readonly name: string
+  /** Give it an empty store that nothing else uses. If the rule is broken it dies, saying what it expected. */
+  readonly run: Effect.Effect<void, Classified, IdempotencyStore>
+}
+
+/** Past 32 bits, as real times are. */
+const T = 1_800_000_000_000
+
+const RACERS = 16
+
+/** More than a store is likely to handle in one batch. */
+const MANY = 1100
+
+const failure = {
+  code: "rate_limited",
+  message: "Slow down.",
+  retryAfterMs: 1500.5,
+  suggestedAction: "wait_or_degrade"
+}
+const inFlight: State = { _tag: "InFlight", params: '{"b": 1.0, "a": 2}', leaseUntil: T }
+const unknown: State = { _tag: "Unknown", params: "null", endedAt: T, failure }
+const applied: State = { _tag: "Applied", result: '"done"' }
+const notApplied: State = { _tag: "NotApplied" }
+const states = [inFlight, unknown, applied, notApplied]
+
+const idOf = (n: number): string => n.toString(16).padStart(32, "0")
+
+const make = (n: number, changes: Partial<WriteRecord> = {}): WriteRecord => ({
+  writeId: idOf(n),
+  version: "first",
+  scope: "",
+  tool: "refund",
+  key: `order-${n}`,
+  paramsHash: "ab12",
+  idempotencyKey: "00000000-0000-4000-8000-000000000000",
+  generation: 0,
+  claim: "first",
+  claimedAt: T,
+  updatedAt: T,
+  state: inFlight,
+  audit: [],
+  ...changes
+})
+
+const check = (what: string, actual: unknown, expected: unknown): void => {
+  if (Equal.equals(actual, expected)) return
+  const print = (value: unknown) => bound(JSON.stringify(value) ?? "undefined", 1000)
+  throw new Error(`The store breaks its contract. ${what}: expected ${print(expected)}, got ${print(actual)}`)
+}
+
+const rule = (name: string, body: (store: Service) => Effect.fn.Return<void, Classified>): Case => ({
+  name,
+  run: IdempotencyStore.use(Effect.fnUntraced(body))
+})
+
+const insertAll = (store: Service, records: ReadonlyArray<WriteRecord>) =>
+  Effect.forEach(records, (record) => store.insert(record), { concurrency: RACERS, discard: true })
+
+const race = Effect.fnUntraced(function* (store: Service, put: (record: WriteRecord) => ReturnType<Service["insert"]>) {
+  const entries = Array.from({ length: RACERS }, (_, n) => make(1, { version: `racer-${n}` }))
+  const winners = yield* Effect.filter(entries, put, { concurrency: "unbounded" })
+  check("The number of winners", winners.length, 1)
+  check("The stored record", yield* store.read(idOf(1)), winners[0])
+})
+
+const awkwardText = [
+  "'; DROP TABLE writes; -- \" ` $1 ? %_ \\ \\u0000",
+  "nul \0 and \r\n\t\u001b\u007f\u2028",
+  "lone \ud800 and \udc00 surrogates",
+  "é e\u0301 漢字 😀 \ufeff ",
+  Array.from({ length: 2600 }, (_, n) => ((n * 7919) % 65_521).toString(16).padStart(4, "0")).join("")
+]
+
+/**
+ * The contract. Make a test of each case, on a fresh store. It cannot see whether a change survives a power cut, or
+ * whether two processes exclude each other: test those yourself.
+ */
+export const cases: ReadonlyArray<Case> = [
+  rule("reads nothing for a write that it does not hold", function* (store) {
+    yield* store.insert(make(1))
+    check("Reading another write", yield* store.read(idOf(2)), undefined)
+  }),
+
+  rule("gives back a record whole, in every state", function* (store) {
+    const entry = { at: T, by: "on-call", verdict: "applied", newKey: false, idempotencyKey: "k" } as const
+    const audit = [{ ...entry, verdict: "not-applied", newKey: true, note: "Checked." } as const, entry]
+    const variants: ReadonlyArray<State> = [...states, { _tag: "Applied" }, { _tag: "NotApplied", failure }]
+    for (const [n, state] of variants.entries()) {
+      const record = make(n, { state, audit, scope: "tenant", generation: 3, updatedAt: T + 1 })
+      check("Inserting a new write", yield* store.insert(record), true)
+      check("Reading it", yield* store.read(record.writeId), record)
+    }
+  }),
+
+  rule("keeps quotes, NUL, lone surrogates and long text as they are", function* (store) {
+    for (const [n, text] of awkwardText.entries()) {
+      const state = { ...unknown, params: JSON.stringify(text), failure: { code: "network", message: text } }
+      const record = make(n, { scope: text, tool: text, key: text, state })
+      yield* store.insert(record)
+      check("After an insert", yield* store.read(record.writeId), record)
+      const next = { ...record, version: "second" }
+      yield* store.compareAndSet("first", next)
+      check("After a compare-and-set", (yield* store.list({ limit: 10 }))[n], next)
+    }
+  }),
+
+  rule("never inserts over a record, in any state", function* (store) {
+    for (const [n, state] of states.entries()) {
+      yield* store.insert(make(n, { state }))
+      check("Inserting a write again", yield* store.insert(make(n, { version: "second" })), false)
+      check("The stored record", yield* store.read(idOf(n)), make(n, { state }))
+    }
+  }),
+
+  rule("lets exactly one of many simultaneous inserts win", function* (store) {
+    yield* race(store, (record) => store.insert(record))
+  }),
+
+  rule("replaces the whole of a record that is at the expected version, and no other record", function* (store) {
+    yield* insertAll(store, [make(1), make(2)])
+    let current = make(1)
+    for (const [n, state] of [unknown, notApplied, inFlight, applied].entries()) {
+      const next = make(1, { state, version: `v${n}`, claim: `c${n}`, paramsHash: `${n}`, generation: n })
+      check("A compare-and-set at the stored version", yield* store.compareAndSet(current.version, next), true)
+      check("The stored record", yield* store.read(idOf(1)), next)
+      current = next
+    }
+    check("Another record at that version", yield* store.read(idOf(2)), make(2))
+  }),
+
+  rule("refuses a compare-and-set at any other version", function* (store) {
+    const second = make(1, { version: "second" })
+    yield* store.insert(make(1))
+    yield* store.compareAndSet("first", second)
+    for (const version of ["first", "third", "SECOND", "second ", ""]) {
+      const changed = yield* store.compareAndSet(version, make(1, { version: "third", state: applied }))
+      check(`A compare-and-set at "${version}" of a record at "second"`, changed, false)
+    }
+    check("The stored record", yield* store.read(idOf(1)), second)
+  }),
+
+  rule("creates nothing by compare-and-set", function* (store) {
+    check("A compare-and-set of a missing record", yield* store.compareAndSet("first", make(1)), false)
+    check("Reading it", yield* store.read(idOf(1)), undefined)
+  }),
+
+  rule("lets exactly one of many simultaneous compare-and-sets win", function* (store) {
+    yield* store.insert(make(1))
+    yield* race(store, (record) => store.compareAndSet("first", record))
+  }),
+
+  rule("lists only unsettled records, by claimedAt and then writeId", function* (store) {
+    const listed = [make(9, { claimedAt: 999 }), make(2, { state: unknown }), make(10), make(1, { claimedAt: T + 1 })]
+    const settled = [make(3, { state: applied }), make(4, { state: notApplied })]
+    for (const record of [...settled, ...listed.toReversed()]) yield* store.insert(record)
+    check("The list", yield* store.list({ limit: 10 }), listed)
+  }),
+
+  rule("lists a record by its latest state and claim", function* (store) {
+    yield* insertAll(store, [make(1, { state: notApplied }), make(2), make(3)])
+    const reclaimed = make(1, { version: "second", claimedAt: T + 1 })
+    yield* store.compareAndSet("first", reclaimed)
+    yield* store.compareAndSet("first", make(2, { version: "second", state: applied }))
+    check("The list", yield* store.list({ limit: 10 }), [make(3), reclaimed])
+  }),
+
+  rule("pages without gaps or repeats, through ties and from a record that is gone", function* (store) {
+    const records = [4, 5, 6, 1, 2].map((n) => make(n, { claimedAt: n > 3 ? T : T + 1 }))
+    yield* insertAll(store, records)
+    for (let from = 0; from <= records.length; from++) {
+      const page = yield* store.list({ limit: 2, after: records[from - 1] })
+      check(`The page after ${from} records`, page, records.slice(from, from + 2))
+    }
+    const after = { claimedAt: T, writeId: idOf(7) }
+    check("The page after a missing record", yield* store.list({ limit: 10, after }), records.slice(3))
+  }),
+
+  rule("prunes the records that settled before the time given, and counts them", function* (store) {
+    const kept = [make(1, { state: applied, claimedAt: 0 }), make(2, { state: notApplied, updatedAt: T + 1 })]
+    const old = [make(3, { state: applied, updatedAt: T - 1 }), make(4, { state: notApplied, updatedAt: 0 })]
+    yield* insertAll(store, [...kept, ...old])
+    check("The number pruned", yield* store.prune(T), 2)
+    for (const record of kept) check("A record that settled later", yield* store.read(record.writeId), record)
+    for (const record of old) check("A pruned record", yield* store.read(record.writeId), undefined)
+    check("Inserting a pruned write", yield* store.insert(make(3)), true)
+  }),
+
+  rule("never prunes a write in flight or in doubt, however old", function* (store) {
+    const records = [inFlight, unknown].map((state, n) => make(n, { state, claimedAt: 0, updatedAt: 0 }))
+    yield* insertAll(store, records)
+    check("The number pruned", yield* store.prune(2 * T), 0)
+    check("The list", yield* store.list({ limit: 10 }), records)
+  }),
+
+  rule("prunes a record by its latest state and time", function* (store) {
+    yield* insertAll(store, [make(1, { state: notApplied, updatedAt: 0 }), make(2, { updatedAt: 0 })])
+    yield* store.compareAndSet("first", make(1, { version: "second", updatedAt: 1 }))
+    yield* store.compareAndSet("first", make(2, { version: "second", state: applied }))
+    check("The number pruned", yield* store.prune(T), 0)
+  }),
+
+  rule("lists and prunes more than a thousand records at once", function* (store) {
+    const records = Array.from({ length: MANY }, (_, n) => make(n))
+    yield* insertAll(store, records)
+    check("The number listed", (yield* store.list({ limit: MANY })).length, MANY)
+    const settle = (record: WriteRecord) => store.compareAndSet("first", { ...record, version: "last", state: applied })
+    yield* Effect.forEach(records, settle, { concurrency: RACERS, discard: true })
+    check("The number pruned", yield* store.prune(T + 1), MANY)
+  })
+]

@@ -12,7 +12,7 @@ export const DEFAULT_TABLE = "effect_triage_writes"
 // The limit leaves room for suffixes within PostgreSQL's 63 bytes.
 export const TABLE_NAME_RULE = "1 to 48 lower-case letters, digits and underscores, not starting with a digit"
 
-export const isTableName = (name: unknown): boolean => typeof name === "string" && /^[a-z_][a-z0-9_]{0,47}$/.test(name)
+export const isTableName = (name: string): boolean => typeof name === "string" && /^[a-z_][a-z0-9_]{0,47}$/.test(name)
 
 /** Read rows with `.values`: the client may rename columns. */
 export interface Database {

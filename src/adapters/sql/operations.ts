@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Statement } from "effect/sql/Statement"
 import type { Service } from "../../writes/IdempotencyStore.ts"
+import { reach } from "../../writes/storeAccess.ts"
 import type { Database } from "./database.ts"
 import { decodeRow, encodeRecord, ROW, SETTLED, UNSETTLED } from "./format.ts"
 
@@ -41,7 +42,8 @@ export const makeSqlStore = ({ sql, dialect, named, run }: Database): Service =>
       ORDER BY updated_at LIMIT ${sql.literal(String(PRUNE_BATCH))}`
     // Locking a row checks it again, so one that has just been claimed anew is spared.
     const chosen = dialect === "pg" ? sql`= ANY (ARRAY (${oldest} FOR UPDATE SKIP LOCKED))` : sql`IN (${oldest})`
-    return run(rowsOf(sql`DELETE FROM ${table} WHERE write_id ${chosen} RETURNING 1`))
+    // A prune may take any time, so it is each batch that has a limit.
+    return reach(() => run(rowsOf(sql`DELETE FROM ${table} WHERE write_id ${chosen} RETURNING 1`)))
   }
 
   return {

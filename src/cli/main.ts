@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+/** The `effect-triage` command, for the person who settles writes in doubt. */
+import { createRequire } from "node:module"
+import * as NodeChildProcessSpawner from "@effect/platform-node-shared/NodeChildProcessSpawner"
+import * as NodeFileSystem from "@effect/platform-node-shared/NodeFileSystem"
+import * as NodePath from "@effect/platform-node-shared/NodePath"
+import * as NodeRuntime from "@effect/platform-node-shared/NodeRuntime"
+import * as NodeStdio from "@effect/platform-node-shared/NodeStdio"
+import * as NodeTerminal from "@effect/platform-node-shared/NodeTerminal"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { run } from "./run.ts"
+
+const { version }: { version: string } = createRequire(import.meta.url)("../../package.json")
+
+const platform = Layer.provideMerge(
+  NodeChildProcessSpawner.layer,
+  Layer.mergeAll(NodeFileSystem.layer, NodePath.layer, NodeStdio.layer, NodeTerminal.layer)
+)
+
+run(version).pipe(
+  Effect.map((code) => void (process.exitCode = code)),
+  Effect.provide(platform),
+  NodeRuntime.runMain
+)

@@ -1,0 +1,92 @@
+/** Opens a store that exists. It creates and migrates nothing, and no message repeats what could be a password. */
+import { statSync } from "node:fs"
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import type { Database } from "../adapters/sql/database.ts"
+import { connect } from "../adapters/sql/database.ts"
+import { fromSqlError } from "../adapters/sql/failures.ts"
+import { currentFormat } from "../adapters/sql/format.ts"
+import type { Classified } from "../errors/colours.ts"
+import { reach } from "../writes/storeAccess.ts"
+import type { Problem } from "./problems.ts"
+import { problem, toProblem } from "./problems.ts"
+
+type Client = Layer.Layer<SqlClient, SqlError>
+
+const load = <A>(driver: () => Promise<A>, remedies: Readonly<Record<string, string>>): Effect.Effect<A, Problem> =>
+  Effect.tryPromise({
+    try: driver,
+    catch: (error) => {
+      const remedy = Predicate.hasProperty(error, "code") ? remedies[String(error.code)] : undefined
+      return remedy === undefined ? toProblem(error) : problem("database", remedy)
+    }
+  })
+
+const postgres = Effect.fnUntraced(function* (url: string): Effect.fn.Return<Client, Problem> {
+  // An unescaped "/", "?" or "#" would turn part of a password into the name of a host, and errors print those.
+  if (!URL.canParse(url) || /#|\/\/[^/?]*[/?].*@/s.test(url)) {
+    const advice =
+      "Write it as postgres://user:password@host:5432/database, and percent-encode any @ / ? # in its parts."
+    return yield* problem("usage", `The PostgreSQL URL cannot be read. ${advice}`)
+  }
+  const PgClient = yield* load(() => import("@effect/sql-pg/PgClient"), {
+    ERR_MODULE_NOT_FOUND: "PostgreSQL needs its driver. Install it beside effect-triage: npm install @effect/sql-pg"
+  })
+  return PgClient.layer({ url: Redacted.make(url), maxConnections: 1, applicationName: "effect-triage" })
+})
+
+const sqlite = Effect.fnUntraced(function* (location: string): Effect.fn.Return<Client, Problem> {
+  const path = location.replace(/^(?:sqlite|file):(?:\/\/)?/i, "")
+  const filename = resolve(path)
+  const isFile = yield* Effect.orElseSucceed(
+    Effect.try(() => statSync(filename).isFile()),
+    () => false
+  )
+  if (!isFile) {
+    return yield* /[@=:]/.test(path.replace(/^[a-z]:[\\/]/i, ""))
+      ? problem("database", "The database is neither a SQLite file that exists nor a postgres:// URL.")
+      : problem("database", `There is no readable SQLite file at ${filename}. Nothing was created.`)
+  }
+  const SqliteClient = yield* load(() => import("@effect/sql-sqlite-node/SqliteClient"), {
+    ERR_MODULE_NOT_FOUND:
+      "SQLite needs Node 22.19 or later, and its driver. Install it beside effect-triage: npm install @effect/sql-sqlite-node",
+    ERR_UNKNOWN_BUILTIN_MODULE: `Node ${process.versions.node} is too old for SQLite. Install Node 22.19 or later.`
+  })
+  // A store's file is in WAL mode already, and any other file must be left as it is.
+  return SqliteClient.layer({ filename, disableWAL: true })
+})
+
+const clientFor = (location: string): Effect.Effect<Client, Problem> => {
+  if (location === "")
+    return problem("usage", "Name the database with --db or DATABASE_URL: a SQLite file or a postgres:// URL.")
+  return /^postgres(?:ql)?:\/\//i.test(location) ? postgres(location) : sqlite(location)
+}
+
+export const open = <A, E, R>(
+  location: string,
+  table: string,
+  use: (database: Database) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | Problem | Classified, R> => {
+  const session = Effect.gen(function* () {
+    const database = yield* connect(table)
+    if ((yield* reach(() => database.run(currentFormat(database)))) === 0) {
+      const advice = "Check --db and --table. The application creates it when it first starts."
+      return yield* problem("database", `This database has no write store named ${table}. ${advice}`)
+    }
+    if (database.dialect === "sqlite") yield* database.run(database.sql`PRAGMA synchronous = FULL`)
+    return yield* use(database)
+  })
+  return Effect.flatMap(clientFor(location.trim()), (client) =>
+    Effect.provide(
+      session,
+      Layer.catchTag(client, "SqlError", (error) =>
+        Layer.unwrap<SqlClient, never, never, Classified, never>(fromSqlError(error))
+      )
+    )
+  )
+}

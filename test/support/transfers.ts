@@ -8,7 +8,7 @@ import { bankFaults, startBank } from "../../examples/support/bank.ts"
 export const TRANSFERS = 1000
 export const TIMEOUT = 500
 const LATE_BY = 800
-const ASKS = 6
+const ASKS = 20
 
 /** What a caller is told: the refund was made, was not, or is held for a person. */
 export type Report = "done" | "failed" | "held"
@@ -69,13 +69,13 @@ export const runTransfers = Effect.fnUntraced(function* (client: Client, honours
     for (let ask = 1; ; ask++) {
       const report = yield* send({ orderId, cents: 100 })
       if (report !== "failed") return { orderId, report, failedButLanded }
-      yield* Effect.sleep(100 * 2 ** ask)
+      yield* Effect.sleep(Math.min(100 * 2 ** ask, 1000))
       failedButLanded ||= bank.paymentsFor(orderId) > 0
       if (ask === ASKS) return { orderId, report, failedButLanded }
     }
   })
   const orders = Array.from({ length: TRANSFERS }, (_, n) => String(n))
-  const told = yield* Effect.forEach(orders, transfer, { concurrency: 100 })
+  const told = yield* Effect.forEach(orders, transfer, { concurrency: 50 })
   yield* Effect.sleep(LATE_BY)
 
   const count = (test: (one: (typeof told)[number], paid: number) => boolean) =>

@@ -1,4 +1,4 @@
-import { describe, expect } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Confirmations, Verdict } from "effect-triage"
 import { FakeRemote } from "effect-triage/testing"
@@ -27,8 +27,8 @@ describe("an inquiry about an earlier call", () => {
     expect([(yield* inquire(remote))._tag, remote.sends]).toEqual(["DangerousError", []])
   })
 
-  scenario("reads a failure whose code and advice come from a later release", function* () {
-    const error = yield* Effect.flip(fromFailure({ code: "new_code", message: "no", suggestedAction: "new_action" }))
+  it("reads a failure whose code and advice come from a later release", () => {
+    const error = fromFailure({ code: "new_code", message: "no", suggestedAction: "new_action" })
     expect([error.code, error.applied, error.suggestedAction]).toEqual(["internal_error", "no", undefined])
   })
 })

@@ -21,7 +21,7 @@ export interface Definition {
   readonly name: string
   readonly description: string
   readonly kind: Tool.Kind
-  /** Self-contained JSON Schema, draft 2020-12. */
+  /** Self-contained JSON Schema, draft 2020-12, with `type: "object"` at its root. */
   readonly parameters: JsonSchema.JsonSchema
 }
 
@@ -38,7 +38,7 @@ export interface Toolbox<R = never> {
   readonly executeAll: (calls: Iterable<Call>) => Effect.Effect<Array<ToolResult>, never, R>
 }
 
-/** Gathers tools. It throws if two have the same name. */
+/** Gathers tools. It throws if two have the same name, or if one's parameters cannot be an object. */
 export function make<const Tools extends ReadonlyArray<Tool.Any>>(
   ...tools: Tools
 ): Toolbox<Tool.Services<Tools[number]>>

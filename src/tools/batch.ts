@@ -1,6 +1,7 @@
 /** Runs the calls of one turn: reads side by side, writes in order, all under the loop guard if there is one. */
-import * as Effect from "effect/Effect"
 import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { PermanentError } from "../errors/colours.ts"
 import { permanent } from "../errors/construct.ts"
 import type { Guard, GuardedCall } from "./guard.ts"
 import { CurrentGuard } from "./guard.ts"
@@ -17,26 +18,11 @@ export const ResultListener: Context.Reference<OnResult | undefined> = Context.R
   { defaultValue: () => undefined }
 )
 
-interface Slot<R> {
+interface Job<R> {
   readonly index: number
   readonly call: Prepared<R>
   readonly identity: GuardedCall | undefined
-}
-
-/** The guard must see a call's result before it admits a repeat, so a repeat begins a new wave. */
-const wavesOf = <R>(slots: ReadonlyArray<Slot<R>>): Array<Array<Slot<R>>> => {
-  const waves: Array<Array<Slot<R>>> = []
-  const seen = new Set<string>()
-  for (const slot of slots) {
-    const fingerprint = slot.identity?.polling === false ? slot.identity.fingerprint : undefined
-    if (waves.length === 0 || (fingerprint !== undefined && seen.has(fingerprint))) {
-      waves.push([])
-      seen.clear()
-    }
-    if (fingerprint !== undefined) seen.add(fingerprint)
-    waves.at(-1)?.push(slot)
-  }
-  return waves
+  readonly refusal: PermanentError | undefined
 }
 
 const heldBack = () =>
@@ -54,16 +40,16 @@ export const runBatch = Effect.fnUntraced(function* <R>(
   const results: Array<ToolResult> = []
   let inDoubt = false
 
-  for (const wave of wavesOf(calls.map((call, index) => ({ index, call, identity: guard && call.identify() })))) {
-    const jobs = wave.map((slot) => ({ ...slot, refusal: slot.identity && guard?.admit(slot.identity) }))
-    const run = Effect.fnUntraced(function* ({ index, call, refusal }: (typeof jobs)[number]) {
-      const error = refusal ?? (call.isWrite && inDoubt ? heldBack() : undefined)
-      const answer = listener ? Effect.provideService(call.answer, ResultListener, undefined) : call.answer
-      const result = yield* error ? call.refuse(error) : answer
-      inDoubt ||= result.status === "error" && result.error_type === "dangerous_write"
-      results[index] = result
-      if (listener) yield* listener(index, result)
-    })
+  const run = Effect.fnUntraced(function* ({ index, call, refusal }: Job<R>) {
+    const error = refusal ?? (call.isWrite && inDoubt ? heldBack() : undefined)
+    const answer = listener ? Effect.provideService(call.answer, ResultListener, undefined) : call.answer
+    const result = yield* error ? call.refuse(error) : answer
+    inDoubt ||= result.status === "error" && result.error_type === "dangerous_write"
+    results[index] = result
+    if (listener) yield* listener(index, result)
+  })
+
+  const runTogether = Effect.fnUntraced(function* (jobs: ReadonlyArray<Job<R>>) {
     const reads = jobs.filter((job) => !job.call.isWrite)
     const writes = jobs.filter((job) => job.call.isWrite)
     yield* Effect.all([Effect.forEach(reads, run, { concurrency: READS_AT_ONCE }), Effect.forEach(writes, run)], {
@@ -75,6 +61,14 @@ export const runBatch = Effect.fnUntraced(function* <R>(
       const result = results[index]
       if (guard && identity && result && !refusal) results[index] = guard.review(identity, result)
     }
+  })
+
+  const waiting: Array<Job<R>> = []
+  for (const [index, call] of calls.entries()) {
+    const identity = guard && call.identify()
+    if (identity && guard?.isSuspect(identity)) yield* runTogether(waiting.splice(0))
+    waiting.push({ index, call, identity, refusal: identity && guard?.admit(identity) })
   }
+  yield* runTogether(waiting)
   return results
 })

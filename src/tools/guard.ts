@@ -15,6 +15,8 @@ export interface GuardedCall {
 }
 
 export interface Guard {
+  /** Whether a call has been made so often that the results of the calls before it decide if it may run. */
+  readonly isSuspect: (call: GuardedCall) => boolean
   /** Counts a call that may run, or gives the error that refuses it. */
   readonly admit: (call: GuardedCall) => PermanentError | undefined
   /** Notes an admitted call's result, and gives it back with a warning if one is due. */
@@ -52,6 +54,7 @@ export const guardFactory = (owner: string, options: Options = {}): (() => Guard
 
     return {
       exhausted,
+      isSuspect: ({ fingerprint }) => (timesCalled.get(fingerprint) ?? 0) >= MAX_LAPS,
       admit: ({ fingerprint, polling }) => {
         if (exhausted()) return refuse(`This run has used all of its ${maxToolCalls} tool calls.`)
         if (!polling) {

@@ -17,6 +17,7 @@ import { presentError, presentSuccess } from "./present.ts"
 import type * as Tool from "./Tool.ts"
 import type { Call } from "./Toolbox.ts"
 import type { ToolResult } from "./ToolResult.ts"
+import { fromError } from "./ToolResult.ts"
 import { reportBug } from "./userCode.ts"
 
 export interface Prepared<R> {
@@ -36,23 +37,18 @@ const UNPARSED_PREFIX = 65_536
 const observeUnknown = makeObserver("_unknown", undefined)
 
 const refusal = (observe: Observe, callId: string | undefined) => (error: ToolError) =>
-  Effect.as(Effect.ignore(observe(Effect.fail(error), callId)), presentError(error, undefined))
+  Effect.as(Effect.ignore(observe(Effect.fail(error), callId)), fromError(error))
+
+const UNREADABLE = Symbol("unreadable")
 
 /** A call can be any value at all, one whose getters throw included. */
-const fieldsOf = (call: Call) =>
-  Result.try(() => ({
-    id: call.id,
-    name: call.name,
-    parsed: parseArguments(call.arguments),
-    raw: call.arguments
-  })).pipe(
-    Result.getOrElse(() => ({
-      id: undefined,
-      name: undefined,
-      parsed: Result.fail("It cannot be read."),
-      raw: undefined
-    }))
+const fieldOf = (call: Call, key: keyof Call): unknown =>
+  Result.getOrElse(
+    Result.try(() => call[key]),
+    () => UNREADABLE
   )
+
+const textOf = (value: unknown): string => (typeof value === "string" ? value : "")
 
 export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call) => Prepared<R>) => {
   const entries = new Map<string, ReturnType<typeof entryOf<R>>>()
@@ -72,13 +68,13 @@ export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call
   }
 
   return (call) => {
-    const fields = fieldsOf(call)
-    const callId = typeof fields.id === "string" && fields.id !== "" ? fields.id : undefined
-    const name = typeof fields.name === "string" ? fields.name : ""
+    const callId = textOf(fieldOf(call, "id")) || undefined
+    const name = textOf(fieldOf(call, "name"))
     const entry = find(name)
-    const { parsed, raw } = fields
+    const raw = fieldOf(call, "arguments")
+    const parsed = parseArguments(raw)
     const identify = (): GuardedCall => {
-      const unparsed = typeof raw === "string" ? raw.slice(0, UNPARSED_PREFIX) : ""
+      const unparsed = textOf(raw).slice(0, UNPARSED_PREFIX)
       const args = Result.match(parsed, { onSuccess: (json) => canonical(json), onFailure: (why) => why + unparsed })
       const fingerprint = digest(JSON.stringify([entry?.tool.name ?? name.slice(0, NAME_LIMIT), args]))
       return { fingerprint, polling: entry?.tool.polling ?? false }
@@ -110,16 +106,18 @@ const answerWith = <R>(
       permanent({ code: "invalid_param", message: `${tool.name} was not run. ${why}` })
     )
     const outcome = yield* internals.invoke(params, callId)
-    return { ...outcome, result: yield* presentSuccess(tool, internals.result, outcome) }
+    return { ...outcome, result: yield* presentSuccess(tool, internals.result, outcome, params) }
   })
   // This handler does not run when the fiber itself is interrupted, only when a tool interrupts itself.
   const total = Effect.catchCause(run, (cause): Effect.Effect<never, ToolError> => {
     if (Cause.hasDies(cause)) return reportBug(tool.name, cause, "maybe", params)
     if (Cause.hasFails(cause)) return Effect.failCause(cause)
-    return Effect.fail(permanent({ code: "cancelled", message: `${tool.name} was cancelled.` }))
+    const doubt = tool.kind === "write" ? " The write may or may not have happened." : ""
+    return Effect.fail(permanent({ code: "cancelled", message: `${tool.name} was cancelled.${doubt}` }))
   })
-  return Effect.match(internals.observe(total, callId), {
-    onSuccess: ({ result }) => result,
-    onFailure: (error) => presentError(error, params)
-  })
+  return internals.observe(total, callId).pipe(
+    Effect.match({ onSuccess: ({ result }) => result, onFailure: (error) => presentError(error, params) }),
+    // Even an error can be a value that throws when it is read.
+    Effect.catchCause((cause) => Effect.map(Effect.flip(reportBug(tool.name, cause, "maybe", params)), fromError))
+  )
 }

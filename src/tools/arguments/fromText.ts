@@ -1,0 +1,126 @@
+/**
+ * Reads JSON text. `JSON.parse` will not do: it picks one of two values for a key, rounds long integers, has no depth
+ * limit, and quotes the text, secrets and all, in errors that do not tell a cut from a typo.
+ */
+import type * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
+import { canonical } from "../../internal/canonical.ts"
+import { MAX_DEPTH, reading, TOO_DEEP } from "./limits.ts"
+import type { Path } from "./path.ts"
+import { nameOf } from "./path.ts"
+
+export const CUT_OFF = "The JSON is cut off before its end, and was not completed. Send all of it again, or send less."
+
+const TRAILING = "More text follows the first JSON value, so it is not clear what is meant. Send exactly one."
+
+const SPACE = /[ \t\r\n]*/y
+const WORD = /[\w.+-]*/y
+const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/
+
+const keywords = new Map([
+  ["true", true],
+  ["false", false],
+  ["null", null]
+])
+
+const isHeldExactly = (written: string, value: number): boolean => {
+  if (Math.abs(value) <= Number.MAX_SAFE_INTEGER) return true
+  if (!Number.isFinite(value)) return false
+  // With a fraction or an exponent, it was never meant to be exact.
+  const digits = /^(-?\d+)(?:\.0+)?$/.exec(written)?.[1]
+  return digits === undefined || BigInt(digits) === BigInt(value)
+}
+
+/** `within` is where the text stands, when it is a field's value. */
+export const fromText = (text: string, within: Path): Result.Result<Schema.Json, string> =>
+  reading((refuse) => {
+    const path = [...within]
+    let at = 0
+
+    const take = (pattern: RegExp): string => {
+      pattern.lastIndex = at
+      pattern.test(text)
+      return text.slice(at, (at = pattern.lastIndex))
+    }
+    const peek = (): string | undefined => {
+      take(SPACE)
+      return text[at]
+    }
+    const expected = (what: string, where = at): never =>
+      refuse(where >= text.length ? CUT_OFF : `That is not valid JSON: expected ${what} at character ${where + 1}.`)
+    const skip = (char: string): boolean => {
+      if (peek() !== char) return false
+      at++
+      return true
+    }
+
+    const string = (): string => {
+      const start = at++
+      while (text[at] !== '"') {
+        if (at >= text.length) refuse(CUT_OFF)
+        at += text[at] === "\\" ? 2 : 1
+      }
+      try {
+        return JSON.parse(text.slice(start, ++at))
+      } catch {
+        return expected("a string with its line breaks and backslashes escaped", start)
+      }
+    }
+
+    const word = (): Schema.Json => {
+      const start = at
+      const written = take(WORD)
+      if (at === text.length && path.length > within.length) refuse(CUT_OFF)
+      const keyword = keywords.get(written)
+      if (keyword !== undefined) return keyword
+      if (!NUMBER.test(written)) expected("a value", start)
+      const value = Number(written)
+      if (isHeldExactly(written, value)) return value
+      return refuse(`The number in ${nameOf(path)} is too large to be read exactly, and was not rounded.`)
+    }
+
+    const members = (close: string, member: () => void): void => {
+      if (path.length >= MAX_DEPTH) refuse(TOO_DEEP)
+      at++
+      if (skip(close)) return
+      do member()
+      while (skip(","))
+      if (!skip(close)) expected(`"," or "${close}"`)
+    }
+
+    const valueAt = (key: string | number): Schema.Json => {
+      path.push(key)
+      const json = value()
+      path.pop()
+      return json
+    }
+
+    const array = (): Schema.Json => {
+      const items: Array<Schema.Json> = []
+      members("]", () => items.push(valueAt(items.length)))
+      return items
+    }
+
+    const object = (): Schema.Json => {
+      const fields = new Map<string, Schema.Json>()
+      members("}", () => {
+        const key = peek() === '"' ? string() : expected("a field name in double quotes")
+        const json = skip(":") ? valueAt(key) : expected('":"')
+        if (fields.has(key) && canonical(fields.get(key)) !== canonical(json)) {
+          refuse(`The field ${nameOf([...path, key])} is given twice, with different values. Send it once.`)
+        }
+        fields.set(key, json)
+      })
+      return Object.fromEntries(fields)
+    }
+
+    const value = (): Schema.Json => {
+      const first = peek()
+      if (first === "{") return object()
+      if (first === "[") return array()
+      return first === '"' ? string() : word()
+    }
+
+    const json = value()
+    return peek() === undefined ? json : refuse(TRAILING)
+  })

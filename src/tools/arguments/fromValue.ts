@@ -1,0 +1,72 @@
+import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
+import type * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
+import { byteLength, MAX_BYTES, MAX_DEPTH, reading, TOO_DEEP, TOO_LARGE } from "./limits.ts"
+import { nameOf } from "./path.ts"
+
+/** Copying the fields of a Map, a Promise or a Redacted would lose what it holds. */
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  Object.prototype.toString.call(value) === "[object Object]" && !Redacted.isRedacted(value)
+
+/**
+ * Copies a value as JSON, reading each part once and stopping when its JSON text would pass a limit. `JSON.stringify`
+ * will not do: it has no limits, and turns `NaN` into `null` and a Map into `{}`.
+ */
+export const fromValue = (root: unknown): Result.Result<Schema.Json, string> =>
+  reading((refuse) => {
+    const path: Array<string | number> = []
+    const ancestors = new Set<unknown>()
+    let room = MAX_BYTES
+
+    const spend = (bytes: number): void => {
+      if ((room -= bytes) < 0) refuse(TOO_LARGE)
+    }
+    const leaf = <A extends string | number | boolean | null>(value: A): A => {
+      if (typeof value === "string" && value.length > room) refuse(TOO_LARGE)
+      spend(byteLength(JSON.stringify(value)))
+      return value
+    }
+    const copyAt = (key: string | number, value: unknown): Schema.Json => {
+      path.push(key)
+      const json = copy(value)
+      path.pop()
+      return json
+    }
+
+    const items = (array: ReadonlyArray<unknown>): Schema.Json => {
+      const { length } = array
+      spend(Math.max(2, length + 1))
+      return Array.from({ length }, (_, index) => copyAt(index, array[index] ?? null))
+    }
+    const fields = (record: Record<string, unknown>): Schema.Json => {
+      const keys = Object.keys(record)
+      spend(Math.max(2, keys.length * 2 + 1))
+      return Object.fromEntries(
+        keys.flatMap((key) => {
+          const value = record[key]
+          return value === undefined ? [] : [[leaf(key), copyAt(key, value)]]
+        })
+      )
+    }
+
+    const copy = (value: unknown): Schema.Json => {
+      if (value === null || typeof value === "string" || typeof value === "boolean") return leaf(value)
+      if (typeof value === "number" && Number.isFinite(value)) return leaf(value)
+      // These two are written as their schemas read them.
+      if (typeof value === "bigint") return leaf(String(value))
+      if (Predicate.isDate(value) && !Number.isNaN(value.getTime())) return leaf(value.toISOString())
+      if (!Array.isArray(value) && !isRecord(value)) {
+        const what = typeof value === "number" ? String(value) : "a kind of value"
+        return refuse(`Found ${what} that JSON cannot hold in ${nameOf(path)}.`)
+      }
+      if (ancestors.has(value)) refuse(`The arguments are circular at ${nameOf(path)}, so JSON cannot hold them.`)
+      if (path.length >= MAX_DEPTH) refuse(TOO_DEEP)
+      ancestors.add(value)
+      const json = Array.isArray(value) ? items(value) : fields(value)
+      ancestors.delete(value)
+      return json
+    }
+
+    return copy(root)
+  })

@@ -2,11 +2,14 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import * as HttpClient from "effect/http/HttpClient"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import * as UrlParams from "effect/http/UrlParams"
 import * as Option from "effect/Option"
+import * as Redacted from "effect/Redacted"
 import { attempt } from "../../errors/classify/peek.ts"
-import { redact } from "../../errors/text.ts"
+import { secretsIn } from "../../errors/secrets.ts"
+import { isSecretName, redact } from "../../errors/text.ts"
 import { CurrentIdempotencyKey } from "../../writes/currentWrite.ts"
 
 type Request = HttpClientRequest.HttpClientRequest
@@ -27,11 +30,28 @@ const withCredentialsInHeader = (request: Request): Request => {
   return HttpClientRequest.basicAuth(bare, unescape(username), unescape(password))
 }
 
-const secretParameters = (request: Request): ReadonlyArray<string> =>
-  Option.toArray(HttpClientRequest.toUrl(request))
-    .flatMap((url) => [...url.searchParams])
-    .filter(([name, value]) => redact(`?${name}=${value}`) !== `?${name}=${value}`)
-    .map(([name]) => name)
+const looksSecret = (text: string): boolean => redact(text) !== text
+
+/** Read from the URL's text, since a URL that does not parse is quoted in its error. */
+const secretParameters = ({ url, urlParams }: Request): ReadonlyArray<readonly [string, string]> =>
+  [...new URLSearchParams(/\?[^#]*/.exec(url)?.[0]), ...urlParams].flatMap(([name, value]) => {
+    if (Redacted.isRedacted(value)) return secretsIn(value).map((secret) => [name, secret] as const)
+    return looksSecret(`?${name}=${value}`) ? [[name, value] as const] : []
+  })
+
+/** A shorter value, as in `?key=name`, is more likely a word that the reply needs. */
+const SHORTEST_CREDENTIAL = 6
+
+/** The credentials that a request carries, which a service may quote back in words that no pattern knows. */
+export const credentialsOf = (request: Request): ReadonlyArray<string> => {
+  const inHeaders = Object.entries(request.headers)
+    .filter(([name]) => isSecretName(name))
+    .map(([, value]) => value.replace(/^\w+ /, ""))
+  const inQuery = secretParameters(request).map(([, value]) => value)
+  return [...inHeaders, ...inQuery]
+    .filter((value) => value.length >= SHORTEST_CREDENTIAL)
+    .concat(secretsIn(request.urlParams))
+}
 
 /**
  * Runs as the client takes the request, and changes the context that the transport is about to read. Providing these
@@ -41,13 +61,19 @@ const secretParameters = (request: Request): ReadonlyArray<string> =>
 export const prepare = (given: Request): Effect.Effect<Request> =>
   Effect.withFiber((fiber) => {
     const request = withCredentialsInHeader(given)
-    const names = [...fiber.getRef(UrlParams.CurrentRedactedNames), ...secretParameters(request)]
-    fiber.setContext(Context.add(fiber.context, UrlParams.CurrentRedactedNames, names))
+    const provide = <I, S>(service: Context.Key<I, S>, value: S): void =>
+      fiber.setContext(Context.add(fiber.context, service, value))
+
+    const names = secretParameters(request).map(([name]) => name)
+    provide(UrlParams.CurrentRedactedNames, [...fiber.getRef(UrlParams.CurrentRedactedNames), ...names])
+    // Effect can mask a span's query but not its path or fragment, so a secret there costs the request its span.
+    const rest = `${request.url.replace(/\?[^#]*/, "")}#${Option.getOrElse(request.hash, () => "")}`
+    if (looksSecret(rest)) provide(HttpClient.TracerDisabledWhen, () => true)
 
     const key = fiber.getRef(CurrentIdempotencyKey)
     if (key === undefined) return Effect.succeed(request)
     const init = Context.getOrUndefined(fiber.context, FetchHttpClient.RequestInit)
-    fiber.setContext(Context.add(fiber.context, FetchHttpClient.RequestInit, { ...init, redirect: "manual" }))
+    provide(FetchHttpClient.RequestInit, { ...init, redirect: "manual" })
     const chosen = request.headers[KEY_HEADER] ?? new Headers(init?.headers).get(KEY_HEADER) ?? key
     return Effect.succeed(HttpClientRequest.setHeader(request, KEY_HEADER, chosen))
   })

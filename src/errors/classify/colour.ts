@@ -29,7 +29,9 @@ const describe = (chain: ReadonlyArray<unknown>): string => {
   const told = outer === undefined || outer.includes(inner.slice(0, 200)) ? outer : `${outer} (${inner})`
   const reply = chain.map(replyOf).find((found) => found !== undefined)
   if (reply === undefined) return told ?? messageIn(chain[0]) ?? NO_MESSAGE
-  const detail = reply.status < 300 ? told : messageIn(reply.body) || told
+  const redirects = reply.status < 400 && reply.header("location")
+  const detail =
+    reply.status < 300 ? told : redirects ? "a redirect, which was not followed" : messageIn(reply.body) || told
   return detail ? `HTTP ${reply.status}: ${detail}` : `HTTP ${reply.status}`
 }
 

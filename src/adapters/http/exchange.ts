@@ -1,0 +1,81 @@
+/** One request through a plain client: prepared, sent once, and its failure classified. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type * as HttpClient from "effect/http/HttpClient"
+import * as HttpClientError from "effect/http/HttpClientError"
+import type * as HttpClientRequest from "effect/http/HttpClientRequest"
+import * as HttpClientResponse from "effect/http/HttpClientResponse"
+import * as Stream from "effect/Stream"
+import type * as Classify from "../../errors/Classify.ts"
+import { readBody } from "../../errors/classify/body.ts"
+import { classify } from "../../errors/classify/colour.ts"
+import type { Classified } from "../../errors/colours.ts"
+import { amend, permanent } from "../../errors/construct.ts"
+import { maskText } from "../../errors/secrets.ts"
+import { CurrentIdempotencyKey } from "../../writes/currentWrite.ts"
+import { credentialsOf, prepare } from "./outgoing.ts"
+
+export type Plain<R> = HttpClient.HttpClient.With<HttpClientError.HttpClientError, R>
+
+type Request = HttpClientRequest.HttpClientRequest
+
+const RESEND_REFUSED =
+  "The HTTP client tried to send a write a second time, and was stopped. Take its retries off, and use `resend`."
+
+const changesThings = ({ method }: Request): boolean => !["GET", "HEAD", "OPTIONS", "QUERY"].includes(method)
+
+/** For each fiber, the key of the write in which it has sent a change that was not refused. */
+const changesSent = new WeakMap<object, string>()
+
+const classifyFailure = Effect.fnUntraced(function* (
+  error: HttpClientError.HttpClientError,
+  options: Classify.Options | undefined
+) {
+  const { reason, request } = error
+  const settings = { rules: options?.rules, now: yield* Clock.currentTimeMillis }
+  if (reason._tag !== "StatusCodeError") return classify(error, settings)
+  const body = yield* readBody(() => Stream.toReadableStream(reason.response.stream))
+  return classify({ response: reason.response, body: maskText(body, credentialsOf(request)) }, settings, error)
+})
+
+export const exchange =
+  <R>(client: Plain<R>, options: Classify.Options | undefined) =>
+  (
+    given: Effect.Effect<Request, HttpClientError.HttpClientError, R>
+  ): Effect.Effect<HttpClientResponse.HttpClientResponse, Classified, R> =>
+    Effect.withFiber((fiber) => {
+      const { context } = fiber
+      const key = fiber.getRef(CurrentIdempotencyKey)
+      const followsChange = key !== undefined && changesSent.get(fiber) === key
+      let first: Request | undefined
+      let refused = false
+
+      // A client that retries runs this once for each send.
+      const admit = (request: Request): Effect.Effect<Request, HttpClientError.HttpClientError> => {
+        if (key !== undefined && changesThings(request)) {
+          changesSent.set(fiber, key)
+          refused = first !== undefined
+        }
+        first ??= request
+        return refused
+          ? Effect.fail(new HttpClientError.HttpClientError({ reason: new HttpClientError.EncodeError({ request }) }))
+          : Effect.succeed(request)
+      }
+
+      const fail = Effect.fnUntraced(function* (error: HttpClientError.HttpClientError) {
+        if (refused) return yield* permanent({ code: "internal_error", message: RESEND_REFUSED })
+        const found = yield* classifyFailure(error, options)
+        // Beneath `HttpClient.followRedirects`, the request that failed may not be the first one sent.
+        const redirected = first !== undefined && error.request.url !== first.url
+        if (redirected || followsChange) return yield* amend(found, { applied: "maybe" })
+        if (found.applied === "no") changesSent.delete(fiber)
+        return yield* found
+      })
+
+      return client.postprocess(given.pipe(Effect.flatMap(prepare), Effect.flatMap(admit))).pipe(
+        // What `prepare` changed in the context ends with the request.
+        Effect.ensuring(Effect.sync(() => fiber.setContext(context))),
+        Effect.flatMap(HttpClientResponse.filterStatusOk),
+        Effect.catch(fail)
+      )
+    })

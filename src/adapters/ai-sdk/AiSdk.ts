@@ -54,7 +54,7 @@ export const tools = <R, E>(
   const toolOf = (definition: Definition): SdkTool<unknown, ToolResult> => ({
     description: definition.description,
     inputSchema: inputSchemaOf(definition),
-    execute: async (input, { toolCallId, abortSignal: signal }) => {
+    execute: async (input, { toolCallId, messages, abortSignal: signal }) => {
       const { name, kind } = definition
       const call = toolbox.execute({ id: toolCallId, name, arguments: asSent(input) })
       const answer = Effect.provideService(
@@ -63,7 +63,7 @@ export const tools = <R, E>(
         guard
       )
       const run = () => runJob(runtime, { name, kind, signal, answer })
-      const result = await (kind === "write" ? inOrder(run) : run())
+      const result = await (kind === "write" ? inOrder(messages, run) : run())
       // After a tool's timeout the SDK goes on, and the model must read what happened. An abort ends the run.
       if (signal?.aborted && !timedOut(signal) && result.status === "error") throw signal.reason
       return result

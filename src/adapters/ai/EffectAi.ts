@@ -60,16 +60,17 @@ export function guard(original: Toolkit.Any, policies: Record<string, Policy<AiT
 }
 
 /**
- * The same guarded handlers as a toolbox, for `Agent.run` or the `Reconciler`. A toolbox cannot ask for approval, so it
- * throws if a tool has `needsApproval`.
+ * The same guarded handlers as a toolbox, for `Agent.run` or the `Reconciler`. A toolbox can honour neither
+ * `needsApproval` nor `toModelOutput`, so it throws if a tool has one.
  */
 export function toolbox<Tools extends Record<string, AiTool.Any>, const P extends Policies<Tools>>(
   original: Toolkit.Toolkit<Tools>,
   policies: P
 ): Toolbox.Toolbox<Services<Tools, P>>
 export function toolbox(original: Toolkit.Any, policies: Record<string, Policy<AiTool.Any>>): Toolbox.Toolbox<unknown> {
-  for (const { name, needsApproval } of Object.values(original.tools)) {
-    if (needsApproval) Check.reject("EffectAi.toolbox: each tool", "one without needsApproval", name)
+  for (const { name, needsApproval, toModelOutput } of Object.values(original.tools)) {
+    if (needsApproval || toModelOutput)
+      Check.reject("EffectAi.toolbox: each tool", "one without needsApproval or toModelOutput", name)
   }
   return adoptAll("EffectAi.toolbox", original.tools, policies)
 }

@@ -66,6 +66,8 @@ const adopt = (owner: string, tool: AiTool.Any, policy: Policy<AiTool.Any> | und
   if (policy?.kind !== "read" && policy?.kind !== "write") {
     return Check.reject(`${owner}: the kind of ${tool.name}`, '"read" or "write"', Reflect.get(Object(policy), "kind"))
   }
+  if (policy.kind === "read" && "key" in policy)
+    Check.reject(`${owner}: the kind of ${tool.name}`, '"write", since it has a key', "read")
   const Handler = Context.Service<AiTool.Handler<string>>(tool.id)
   const classify = classifier(tool, policy)
   const given = {

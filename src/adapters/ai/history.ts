@@ -36,6 +36,11 @@ export const readPrompt = (prompt: string | History | Prompt.Prompt): Effect.Eff
 
 const isOurs = (part: Prompt.Part): part is Prompt.ToolCallPart => part.type === "tool-call" && !part.providerExecuted
 
+const amended = (
+  { id, name, params, providerExecuted, options }: Prompt.ToolCallPart,
+  changes: { readonly id?: string; readonly name?: string; readonly params?: unknown }
+): Prompt.ToolCallPart => Prompt.toolCallPart({ id, name, params, providerExecuted, options, ...changes })
+
 export const callsIn = (message: Prompt.Message): Array<Call> =>
   message.role === "assistant"
     ? message.content.filter(isOurs).map(({ id, name, params }) => ({ id, name, arguments: asSent(params) }))
@@ -63,7 +68,7 @@ export const assistantMessage = (
   }
   const content = Prompt.fromResponseParts(parts)
     .content.flatMap((message) => (message.role === "assistant" ? message.content : []))
-    .map((part) => (isOurs(part) ? { ...part, id: claim(part.id), params: asObject(part.params) } : part))
+    .map((part) => (isOurs(part) ? amended(part, { id: claim(part.id), params: asObject(part.params) }) : part))
   return Prompt.assistantMessage({ content, options: content.some(isOurs) ? { [MARK]: { scope } } : {} })
 }
 
@@ -72,9 +77,9 @@ export const withSendableNames = (message: Prompt.Message, known: ReadonlySet<st
   const isOdd = (part: Prompt.Part) => isOurs(part) && !known.has(part.name) && !/^[\w-]{1,64}$/.test(part.name)
   if (message.role !== "assistant" || !message.content.some(isOdd)) return message
   const content = message.content.map((part) =>
-    isOurs(part) && isOdd(part) ? { ...part, name: part.name.slice(0, 64).replace(/[^\w-]/g, "_") || "_" } : part
+    isOurs(part) && isOdd(part) ? amended(part, { name: part.name.slice(0, 64).replace(/[^\w-]/g, "_") || "_" }) : part
   )
-  return { ...message, content }
+  return Prompt.assistantMessage({ content, options: message.options })
 }
 
 export const resultPart = ({ id, name }: Call, result: ToolResult): Prompt.ToolResultPart =>
@@ -106,7 +111,7 @@ const turnOf = (head: Prompt.Message, after: Messages): Turn => {
   const rest = after.flatMap((message): Messages => {
     if (message.role !== "tool") return [message]
     const content = message.content.filter((part) => free.has(part))
-    return content.length === 0 ? [] : [{ ...message, content }]
+    return content.length === 0 ? [] : [Prompt.toolMessage({ content, options: message.options })]
   })
   return { head, slots, rest }
 }

@@ -48,6 +48,10 @@ export type Ask = (
 
 const recover = (error: unknown): Effect.Effect<Reply, Classified> => {
   const reason = AiError.isAiError(error) ? error.reason : undefined
+  // A gateway that has already sent its 200 can only report a failure as an empty or odd body. Asking again is harmless.
+  if (reason?._tag === "InvalidResponseError") {
+    return Effect.fail(transient({ code: "server_error", message: safeText(reason.message), cause: error }))
+  }
   if (reason?._tag !== "ToolParameterValidationError" && reason?._tag !== "ToolNotFoundError") {
     return Effect.fail(Classify.error(error))
   }

@@ -1,0 +1,84 @@
+import { mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { expect, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Confirmations, Tool, Verdict } from "effect-triage"
+import { Agent } from "effect-triage/ai"
+import { startBank } from "../../../examples/support/bank.ts"
+import { startChatMock } from "../../../examples/support/chatMock.ts"
+import { refundCall } from "../../../examples/support/shop.ts"
+import { storeAt } from "../../fixtures/sqlClient.ts"
+import stored from "./paused-history.json" with { type: "json" }
+import { runProgram } from "./program.ts"
+import { makeShop, provider, refundOf, services } from "./support.ts"
+
+const replayed = { status: "ok", result: { receipt: "R-1" }, replayed: true }
+
+const confirm = Effect.gen(function* () {
+  const writes = yield* Confirmations.pending()
+  expect(writes).toHaveLength(1)
+  for (const write of writes) yield* Confirmations.resolve(write, Verdict.applied(replayed.result), { by: "on-call" })
+})
+
+it.live(
+  "a run that one process paused and a second settled goes on in a third",
+  () =>
+    Effect.gen(function* () {
+      const folder = mkdtempSync(join(tmpdir(), "triage-agent-"))
+      yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(folder, { recursive: true })))
+      const db = join(folder, "writes.db")
+      const bank = yield* startBank({ fault: () => "commit-then-reset", statusIsDown: () => true })
+      const askAgain = { reasoning: "", calls: [refundCall] }
+      const mock = yield* startChatMock([askAgain, askAgain, "Refunded."], { thinking: true })
+      const run = (prompt: string | Agent.History) =>
+        runProgram("test/adapters/ai/runOnce.ts", [db, bank.url, mock.url, JSON.stringify(prompt)]).pipe(
+          Effect.map((printed): Agent.Outcome => JSON.parse(printed))
+        )
+
+      const paused = yield* run("Refund order A-17.")
+      expect(paused._tag).toBe("NeedsConfirmation")
+      yield* Effect.provide(confirm, storeAt(db))
+      expect(yield* run(paused.history)).toMatchObject({ _tag: "Answered", text: "Refunded." })
+      expect(mock.requests.map(({ results }) => results)).toEqual([[], [replayed], [replayed, replayed]])
+      expect(bank.ledger).toHaveLength(1)
+    }),
+  120_000
+)
+
+// Users hold files like this one. If this fails, mend the code and leave the file alone.
+it.live("a history stored by version 0.1.0 goes on", () =>
+  Effect.gen(function* () {
+    const history = stored as Agent.History
+    const { refund, toolbox, sent } = makeShop()
+    const { url, requests } = yield* startChatMock(["Done.", "Done."], { thinking: true })
+    const goOn = (prompt: Agent.History) => Effect.provide(Agent.run({ toolbox, prompt }), provider(url))
+    yield* Effect.ignore(refund.call(refundOf("lost").arguments))
+
+    expect((yield* goOn(history))._tag).toBe("NeedsConfirmation")
+    yield* confirm
+    const outcome = yield* goOn(history)
+    expect(outcome.history.slice(0, 5)).toEqual(history.slice(0, 5))
+    expect(requests[0]).toMatchObject({
+      results: [{ result: "order A" }, { error_type: "invalid_param" }, replayed],
+      messages: [
+        { content: "You run a shop." },
+        { content: [{ type: "text" }, { image_url: { url: "data:image/png;base64,iVBORw==" } }] },
+        { reasoning_content: "Look first." },
+        {},
+        { reasoning_content: "" },
+        {},
+        {}
+      ]
+    })
+
+    // With no results, the scope and the unparsed arguments are read from the assistant's message.
+    const crashed = history.slice(0, 5)
+    expect((yield* Effect.flip(Tool.withScope(goOn(crashed), "globex"))).message).toContain("another scope")
+    yield* goOn(crashed)
+    expect(requests[1]?.results).toMatchObject([{}, { message: expect.stringContaining("JSON") }, replayed])
+
+    expect(Agent.withResult(history, "call_1_1", { status: "ok", result: null }).slice(0, 5)).toEqual(crashed)
+    expect(sent).toEqual(["lost"])
+  }).pipe(Tool.withScope("acme"), Effect.provide(services))
+)

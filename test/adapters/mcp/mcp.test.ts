@@ -1,0 +1,102 @@
+import { expect, it, vi } from "@effect/vitest"
+import { Effect, Layer, Logger, ManagedRuntime } from "effect"
+import { Confirmations, LoopGuard } from "effect-triage"
+import { Mcp } from "effect-triage/mcp"
+import { lookupOf, makeShop, refundOf, services } from "../ai/support.ts"
+import { connect, resultOf } from "./support.ts"
+
+const start = Effect.fnUntraced(function* (options?: Mcp.Options) {
+  const shop = makeShop()
+  const runtime = ManagedRuntime.make(Layer.mergeAll(services, Logger.layer([]), LoopGuard.layer({ maxToolCalls: 1 })))
+  yield* Effect.addFinalizer(() => runtime.disposeEffect)
+  const clientOf = (tenant?: string) =>
+    connect((server) => Mcp.register(server, shop.toolbox, runtime, options), tenant)
+  return { ...shop, runtime, clientOf }
+})
+
+it.live("lists each tool with its schema and the annotations of its kind", () =>
+  Effect.gen(function* () {
+    const { clientOf, toolbox } = yield* start()
+    const client = yield* clientOf()
+    const [refund, lookup] = toolbox.definitions
+    expect((yield* Effect.promise(() => client.listTools())).tools).toMatchObject([
+      { name: "refund", inputSchema: refund?.parameters, annotations: { readOnlyHint: false, destructiveHint: true } },
+      { name: "lookup", inputSchema: lookup?.parameters, annotations: { readOnlyHint: true, destructiveHint: false } }
+    ])
+  })
+)
+
+it.live("gives an error as isError with JSON text, and a success as structured content too", () =>
+  Effect.gen(function* () {
+    const client = yield* (yield* start()).clientOf()
+    const red = yield* Effect.promise(() => client.callTool(refundOf("lost")))
+    expect([red.isError, red.structuredContent]).toEqual([true, undefined])
+    expect(resultOf(red)).toMatchObject({ error_type: "dangerous_write" })
+    const fine = yield* Effect.promise(() => client.callTool(lookupOf("A")))
+    expect([fine.isError, fine.structuredContent]).toEqual([undefined, resultOf(fine)])
+    expect(resultOf(yield* Effect.promise(() => client.callTool({ name: "lookup" })))).toMatchObject({
+      suggested_action: "fix_params"
+    })
+  })
+)
+
+it.live("uses no loop guard, even if the runtime has one", () =>
+  Effect.gen(function* () {
+    const { clientOf, looked } = yield* start()
+    const client = yield* clientOf()
+    yield* Effect.replicateEffect(
+      Effect.promise(() => client.callTool(lookupOf("A"))),
+      7
+    )
+    expect(looked).toHaveLength(7)
+  })
+)
+
+it.live("a cancelled write is interrupted, and is not sent again", () =>
+  Effect.gen(function* () {
+    const { clientOf, sent, interrupted, runtime } = yield* start()
+    const client = yield* clientOf()
+    yield* Effect.promise(async () => {
+      const controller = new AbortController()
+      const call = client.callTool(refundOf("hang"), { signal: controller.signal })
+      await vi.waitUntil(() => sent.length > 0, 30_000)
+      controller.abort()
+      await expect(call).rejects.toThrow()
+      await vi.waitUntil(() => interrupted.length > 0, 30_000)
+      expect(resultOf(await client.callTool(refundOf("hang")))).toMatchObject({ error_type: "dangerous_write" })
+      expect(await runtime.runPromise(Confirmations.pending())).toMatchObject([{ key: "hang" }])
+    })
+    expect(sent).toEqual(["hang"])
+  })
+)
+
+it.live("takes the scope from each request", () =>
+  Effect.gen(function* () {
+    const { clientOf, sent } = yield* start({ scope: ({ http }) => http?.req?.headers.get("x-tenant") ?? undefined })
+    for (const tenant of ["acme", "globex", "acme", undefined]) {
+      const client = yield* clientOf(tenant)
+      yield* Effect.promise(() => client.callTool(refundOf("A")))
+    }
+    expect(sent).toHaveLength(2)
+  })
+)
+
+const badScopes: Array<[string, Mcp.Options["scope"]]> = [
+  ["throws", () => JSON.parse("secret detail")],
+  ["is empty", () => ""],
+  ["is blank", () => " "],
+  ["is missing", () => undefined],
+  ["is a promise", () => Promise.resolve("acme") as never]
+]
+
+it.live.each(badScopes)("runs nothing when the scope %s", ([, scope]) =>
+  Effect.gen(function* () {
+    const { clientOf, sent, looked } = yield* start({ scope })
+    const client = yield* clientOf()
+    for (const call of [refundOf("A"), lookupOf("A")]) {
+      const result = resultOf(yield* Effect.promise(() => client.callTool(call)))
+      expect(result).toMatchObject({ error_type: "permission_deny", message: expect.not.stringContaining("secret") })
+    }
+    expect([...sent, ...looked]).toEqual([])
+  })
+)

@@ -4,6 +4,8 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Layer from "effect/Layer"
+import * as Queue from "effect/Queue"
+import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { TransientError } from "../errors/colours.ts"
 import { settingsOf } from "./breakerParts.ts"
@@ -32,7 +34,8 @@ export interface Transition {
 export interface Service {
   readonly protect: <A, E, R>(name: string, self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | TransientError, R>
   readonly state: (name: string) => Effect.Effect<State>
-  readonly transitions: Stream.Stream<Transition>
+  /** Tells `listener` of each transition until the scope closes. `transitions` is made from it. */
+  readonly subscribe: (listener: (transition: Transition) => void) => Effect.Effect<void, never, Scope>
   readonly holdOpen: (name: string) => Effect.Effect<void, TransientError>
   readonly reset: (name: string) => Effect.Effect<void, TransientError>
 }
@@ -41,8 +44,10 @@ export interface Service {
 export class Breaker extends Context.Service<Breaker, Service>()("effect-triage/Breaker") {}
 
 /** Circuits for this process. Provide it once: a Layer built for each call starts closed every time. */
-export const layer = (options: Options = {}): Layer.Layer<Breaker> =>
-  Layer.effect(Breaker, makeLocalBreaker(settingsOf("Breaker.layer", options)))
+export const layer = (options: Options = {}): Layer.Layer<Breaker> => {
+  const settings = settingsOf("Breaker.layer", options)
+  return Layer.sync(Breaker, () => makeLocalBreaker(settings))
+}
 
 /**
  * Guards an effect with the named circuit. Only a `TransientError` counts as a failure. While the circuit is open the
@@ -58,9 +63,13 @@ export const protect: {
 /** The state of a circuit. It reads `"half_open"` from the moment the cooldown ends. */
 export const state = (name: string): Effect.Effect<State, never, Breaker> => Breaker.use((b) => b.state(name))
 
-/** Every circuit's changes of state, from the time the stream starts. */
+/** Every circuit's changes of state, from the time the stream starts. A reader 1,024 behind misses the oldest. */
 export const transitions: Stream.Stream<Transition, never, Breaker> = /* @__PURE__ */ Stream.unwrap(
-  /* @__PURE__ */ Breaker.useSync((breaker) => breaker.transitions)
+  /* @__PURE__ */ Effect.gen(function* () {
+    const queue = yield* Queue.sliding<Transition>(1024)
+    yield* (yield* Breaker).subscribe((transition) => Queue.offerUnsafe(queue, transition))
+    return Stream.fromQueue(queue)
+  })
 )
 
 /**

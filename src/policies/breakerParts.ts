@@ -1,16 +1,31 @@
 /** What every implementation of the `Breaker` service has in common. */
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { TransientError } from "../errors/colours.ts"
 import { isTransient } from "../errors/colours.ts"
 import { transient } from "../errors/construct.ts"
 import * as Options from "../internal/options.ts"
-import type { Options as BreakerOptions } from "./Breaker.ts"
+import type { Options as BreakerOptions, Service, Transition } from "./Breaker.ts"
 import type { Outcome, Settings } from "./circuit.ts"
 
-/** How many transitions a slow subscriber may fall behind before it misses the oldest. */
-export const TRANSITION_BUFFER = 1024
+export interface Announcer extends Pick<Service, "subscribe"> {
+  readonly announce: (transition: Transition) => void
+}
+
+/** Not a `PubSub`, which would add 5 kB to the bundle of every program, whether or not it listens. */
+export const makeAnnouncer = (): Announcer => {
+  const listeners = new Set<(transition: Transition) => void>()
+  return {
+    announce: (transition) => listeners.forEach((listener) => listener(transition)),
+    subscribe: (listener) =>
+      Effect.acquireRelease(
+        Effect.sync(() => void listeners.add(listener)),
+        () => Effect.sync(() => listeners.delete(listener))
+      )
+  }
+}
 
 export const settingsOf = (owner: string, options: BreakerOptions): Settings => ({
   threshold: Options.count(`${owner}: threshold`, options.threshold ?? 5, 1),

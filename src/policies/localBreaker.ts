@@ -2,13 +2,11 @@ import { Clock } from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Fiber } from "effect/Fiber"
 import * as MutableRef from "effect/MutableRef"
-import * as PubSub from "effect/PubSub"
 import * as Ref from "effect/Ref"
-import * as Stream from "effect/Stream"
 import { makeRoom } from "../internal/evict.ts"
 import { recordCircuitState } from "../telemetry/metrics.ts"
-import type { Service, Transition } from "./Breaker.ts"
-import { outcomeOf, refusal, TRANSITION_BUFFER } from "./breakerParts.ts"
+import type { Service } from "./Breaker.ts"
+import { makeAnnouncer, outcomeOf, refusal } from "./breakerParts.ts"
 import * as Circuit from "./circuit.ts"
 
 const MAX_CIRCUITS = 10_000
@@ -18,52 +16,52 @@ type AnyFiber = Fiber<unknown, unknown>
 const nowOf = (fiber: AnyFiber): number => fiber.getRef(Clock).currentTimeMillisUnsafe()
 
 /** Each step reads and sets its `Ref` synchronously, which makes it atomic and keeps a success off the run loop. */
-export const makeLocalBreaker = (settings: Circuit.Settings): Effect.Effect<Service> =>
-  Effect.map(PubSub.sliding<Transition>(TRANSITION_BUFFER), (transitions) => {
-    // A dependency that has never failed has no entry.
-    const circuits = new Map<string, Ref.Ref<Circuit.Circuit>>()
+export const makeLocalBreaker = (settings: Circuit.Settings): Service => {
+  const { announce, subscribe } = makeAnnouncer()
+  // A dependency that has never failed has no entry.
+  const circuits = new Map<string, Ref.Ref<Circuit.Circuit>>()
 
-    const get = (name: string): Circuit.Circuit => {
-      const ref = circuits.get(name)
-      return ref === undefined ? Circuit.initial : Ref.getUnsafe(ref)
+  const get = (name: string): Circuit.Circuit => {
+    const ref = circuits.get(name)
+    return ref === undefined ? Circuit.initial : Ref.getUnsafe(ref)
+  }
+
+  const set = (name: string, next: Circuit.Circuit, fiber: AnyFiber): Effect.Effect<void> => {
+    const from = get(name).state
+    const ref = circuits.get(name)
+    if (ref === undefined) {
+      makeRoom(circuits, MAX_CIRCUITS, (other) => Ref.getUnsafe(other).state !== "closed")
+      circuits.set(name, Ref.makeUnsafe(next))
+    } else {
+      MutableRef.set(ref.ref, next)
     }
+    if (from === next.state) return Effect.void
+    recordCircuitState(name, next.state, fiber.context)
+    return Effect.sync(() => announce({ name, from, to: next.state, at: nowOf(fiber) }))
+  }
 
-    const set = (name: string, next: Circuit.Circuit, fiber: AnyFiber): Effect.Effect<void> => {
-      const from = get(name).state
-      const ref = circuits.get(name)
-      if (ref === undefined) {
-        makeRoom(circuits, MAX_CIRCUITS, (other) => Ref.getUnsafe(other).state !== "closed")
-        circuits.set(name, Ref.makeUnsafe(next))
-      } else {
-        MutableRef.set(ref.ref, next)
-      }
-      if (from === next.state) return Effect.void
-      recordCircuitState(name, next.state, fiber.context)
-      return Effect.asVoid(PubSub.publish(transitions, { name, from, to: next.state, at: nowOf(fiber) }))
-    }
+  const observe = <A, E, R>(name: string, epoch: number, self: Effect.Effect<A, E, R>, fiber: AnyFiber) =>
+    Effect.onExitPrimitive(self, (exit) => {
+      const circuit = get(name)
+      const outcome = outcomeOf(exit)
+      if (outcome !== "failure" && circuit.state === "closed" && circuit.failures === 0) return undefined
+      return set(name, Circuit.record(circuit, epoch, outcome, nowOf(fiber), settings), fiber)
+    })
 
-    const observe = <A, E, R>(name: string, epoch: number, self: Effect.Effect<A, E, R>, fiber: AnyFiber) =>
-      Effect.onExitPrimitive(self, (exit) => {
+  return {
+    protect: <A, E, R>(name: string, self: Effect.Effect<A, E, R>) =>
+      Effect.withFiber<A, E | ReturnType<typeof refusal>, R>((fiber) => {
         const circuit = get(name)
-        const outcome = outcomeOf(exit)
-        if (outcome !== "failure" && circuit.state === "closed" && circuit.failures === 0) return undefined
-        return set(name, Circuit.record(circuit, epoch, outcome, nowOf(fiber), settings), fiber)
-      })
-
-    return {
-      protect: <A, E, R>(name: string, self: Effect.Effect<A, E, R>) =>
-        Effect.withFiber<A, E | ReturnType<typeof refusal>, R>((fiber) => {
-          const circuit = get(name)
-          if (circuit.state === "closed") return observe(name, circuit.epoch, self, fiber)
-          const now = nowOf(fiber)
-          const wait = Circuit.refusesFor(circuit, now)
-          if (wait > 0) return Effect.fail(refusal(name, wait))
-          const probing = Circuit.startProbe(circuit, now, settings)
-          return observe(name, probing.epoch, Effect.andThen(set(name, probing, fiber), self), fiber)
-        }),
-      state: (name) => Effect.withFiber((fiber) => Effect.succeed(Circuit.stateAt(get(name), nowOf(fiber)))),
-      transitions: Stream.fromPubSub(transitions),
-      holdOpen: (name) => Effect.withFiber((fiber) => set(name, Circuit.open(get(name), Infinity), fiber)),
-      reset: (name) => Effect.withFiber((fiber) => set(name, Circuit.close(get(name)), fiber))
-    }
-  })
+        if (circuit.state === "closed") return observe(name, circuit.epoch, self, fiber)
+        const now = nowOf(fiber)
+        const wait = Circuit.refusesFor(circuit, now)
+        if (wait > 0) return Effect.fail(refusal(name, wait))
+        const probing = Circuit.startProbe(circuit, now, settings)
+        return observe(name, probing.epoch, Effect.andThen(set(name, probing, fiber), self), fiber)
+      }),
+    state: (name) => Effect.withFiber((fiber) => Effect.succeed(Circuit.stateAt(get(name), nowOf(fiber)))),
+    subscribe,
+    holdOpen: (name) => Effect.withFiber((fiber) => set(name, Circuit.open(get(name), Infinity), fiber)),
+    reset: (name) => Effect.withFiber((fiber) => set(name, Circuit.close(get(name)), fiber))
+  }
+}

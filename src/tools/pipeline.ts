@@ -126,7 +126,8 @@ export interface Write<P, A, R> extends WriteDefinition<P, A, R> {
 const adviseWaiting = (error: ToolError): ToolError =>
   error.code === "timeout" && !error.suggestedAction ? amend(error, { suggestedAction: "wait_or_degrade" }) : error
 
-export const callWrite = Effect.fnUntraced(function* <P, A, R>(
+// Marked pure, so that a program with only reads is bundled without the write rules.
+export const callWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   policy: Policy,
   write: Write<P, A, R>,
   intent: Intent,

@@ -5,13 +5,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Admission, Transition as StoreTransition } from "effect/persistence/CircuitBreaker"
 import { CircuitBreakerStore } from "effect/persistence/CircuitBreaker"
-import * as PubSub from "effect/PubSub"
 import * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { transient } from "../../errors/construct.ts"
 import * as Check from "../../internal/options.ts"
 import * as Breaker from "../../policies/Breaker.ts"
-import { outcomeOf, refusal, settingsOf, TRANSITION_BUFFER } from "../../policies/breakerParts.ts"
+import { makeAnnouncer, outcomeOf, refusal, settingsOf } from "../../policies/breakerParts.ts"
 import type { Outcome, Settings } from "../../policies/circuit.ts"
 import { recordCircuitState } from "../../telemetry/metrics.ts"
 import { makeStoreGuard } from "./storeGuard.ts"
@@ -35,7 +33,7 @@ type Entry = { readonly at: Switch; readonly admission: Admission } | number
 
 const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, storeTimeout: number) {
   const store = yield* CircuitBreakerStore
-  const transitions = yield* PubSub.sliding<Breaker.Transition>(TRANSITION_BUFFER)
+  const announcer = makeAnnouncer()
   const switches = makeSwitches(store)
   const attempt = makeStoreGuard(storeTimeout)
 
@@ -44,7 +42,7 @@ const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, sto
 
   const publish = Effect.fnUntraced(function* (name: string, from: Breaker.State, to: Breaker.State) {
     yield* gauge(name, to)
-    if (from !== to) yield* PubSub.publish(transitions, { name, from, to, at: yield* Clock.currentTimeMillis })
+    if (from !== to) announcer.announce({ name, from, to, at: yield* Clock.currentTimeMillis })
   })
 
   const announce = (name: string, at: Switch, moved: StoreTransition | undefined) =>
@@ -130,7 +128,7 @@ const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, sto
       attempt(Effect.flatMap(switches.latest(name), (at) => stateUnder(name, at))).pipe(
         Effect.map((state) => state ?? (switches.known(name).held ? "open" : "closed"))
       ),
-    transitions: Stream.fromPubSub(transitions),
+    subscribe: announcer.subscribe,
     holdOpen: (name) => flip(name, true),
     reset: (name) => flip(name, false)
   })

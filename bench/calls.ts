@@ -1,0 +1,87 @@
+/** The CPU time of one call, beside the peers. */
+import { wrap } from "cockatiel"
+import { Effect, Layer, ManagedRuntime, Schema } from "effect"
+import { Breaker, Classify, Retry, Tool, TransientError } from "effect-triage"
+import { CircuitBreaker } from "effect/persistence"
+import Opossum from "opossum"
+import pRetry from "p-retry"
+import { compare, effectLoop, promiseLoop } from "./support/measure.ts"
+import { cockatielBreaker, cockatielRetry, cockatielTimeout, stockBreaker, stockSchedule } from "./support/peers.ts"
+
+const HOUR = 3_600_000
+const work = async () => 1
+const failing = async () => Promise.reject(new Error("down"))
+const ignore = () => undefined
+
+const runtime = ManagedRuntime.make(Layer.mergeAll(Breaker.layer({ cooldown: HOUR }), stockBreaker(HOUR)))
+const inFiber =
+  <E>(call: () => Effect.Effect<unknown, E, Breaker.Breaker>) =>
+  (calls: number) =>
+    runtime.runPromise(effectLoop(calls, call))
+
+const stock = await runtime.runPromise(Effect.service(CircuitBreaker.CircuitBreaker))
+const schedule = stockSchedule()
+const retry = Retry.transient()
+const protect = Breaker.protect("service")
+
+const twoPolicies = wrap(cockatielRetry(), cockatielBreaker())
+await compare(
+  "Retry and breaker around an async success",
+  {
+    "effect-triage": inFiber(() => Effect.promise(work).pipe(protect, retry)),
+    "effect-triage, policies built for each call": inFiber(() =>
+      Effect.promise(work).pipe(Breaker.protect("service"), Retry.transient())
+    ),
+    cockatiel: promiseLoop(() => twoPolicies.execute(work)),
+    "stock Effect": inFiber(() => Effect.promise(work).pipe(stock.execute({ key: "service" }), Effect.retry(schedule)))
+  },
+  50_000
+)
+
+const readOf = (run: (signal: AbortSignal) => Promise<number>) =>
+  Tool.read({
+    name: "weather",
+    description: "The temperature in a city",
+    parameters: Schema.Struct({ city: Schema.String }),
+    success: Schema.Finite,
+    run: () => Classify.tryPromise(run)
+  })
+const read = readOf(work)
+const readWithSignal = readOf((_signal) => work())
+const threePolicies = wrap(cockatielRetry(), cockatielBreaker(), cockatielTimeout())
+const opossum = new Opossum(work, { timeout: 30_000 })
+await compare(
+  "A whole read: retry, breaker and timeout (ours adds validation, a span and metrics)",
+  {
+    "effect-triage": inFiber(() => read.call({ city: "Oslo" })),
+    "effect-triage, with an AbortSignal": inFiber(() => readWithSignal.call({ city: "Oslo" })),
+    "effect-triage, a runPromise for each call": promiseLoop(() => runtime.runPromise(read.call({ city: "Oslo" }))),
+    cockatiel: promiseLoop(() => threePolicies.execute(work)),
+    "stock Effect, with a span": inFiber(() =>
+      Effect.promise(work).pipe(
+        Effect.timeout("30 seconds"),
+        stock.execute({ key: "service" }),
+        Effect.retry(schedule),
+        Effect.withSpan("weather")
+      )
+    ),
+    "opossum with p-retry": promiseLoop(() => pRetry(() => opossum.fire(), { retries: 3 }))
+  },
+  20_000
+)
+
+const down = Effect.fail(new TransientError({ code: "server_error", message: "down" }))
+const openCockatiel = cockatielBreaker(HOUR)
+const openOpossum = new Opossum(failing, { resetTimeout: HOUR })
+const refused = {
+  "effect-triage": inFiber(() => Effect.ignore(Breaker.protect(down, "down"))),
+  cockatiel: promiseLoop(() => openCockatiel.execute(failing).catch(ignore)),
+  opossum: promiseLoop(() => openOpossum.fire().catch(ignore)),
+  "stock Effect": inFiber(() => Effect.ignore(stock.execute(down, { key: "down" })))
+}
+// The warm-up round opens each circuit.
+await compare("Refusal by an open circuit", refused, 20_000)
+
+opossum.shutdown()
+openOpossum.shutdown()
+await runtime.dispose()

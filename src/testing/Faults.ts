@@ -49,7 +49,10 @@ export interface Attempt<E = never> {
 export interface Injector<E = never> {
   /** Each run of the result is one attempt. Faults arrive as yellow and orange errors. */
   readonly inject: <A, E2, R>(self: Effect.Effect<A, E2, R>) => Effect.Effect<A, E | E2 | Classified, R>
-  /** Each request is one attempt. Faults arrive as responses and transport errors. */
+  /**
+   * Each request is one attempt. Faults arrive as responses and transport errors, so wrap the plain client, beneath
+   * `Http.classified` or any filter on statuses.
+   */
   readonly client: <E2, R>(
     self: HttpClient.HttpClient.With<E2, R>
   ) => HttpClient.HttpClient.With<E | E2 | HttpClientError.HttpClientError, R>

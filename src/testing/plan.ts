@@ -52,6 +52,7 @@ export const follow = <Fault extends string>(
   const read = (name: string): Fault =>
     names.find((known) => known === name) ?? Check.reject(option, `among ${names.join(", ")}`, name)
   if (typeof plan === "function") return (attempt) => read(plan(attempt))
+  if (typeof plan !== "object") Check.reject(option, "a list of faults, { seed, rates } or a function", plan)
   if (!(Symbol.iterator in plan)) return byChance(`${option}.`, plan, read)
   const script = plan.map(read)
   return (attempt) => script[attempt - 1] ?? "none"

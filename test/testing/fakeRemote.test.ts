@@ -124,6 +124,7 @@ it.effect("random faults repeat for a seed", () =>
 
 it.each<[FakeRemote.Options, string]>([
   [{ sends: ["lost" as never] }, "sends must be among none, lose-request"],
+  [{ sends: "lose-reply" as never }, "sends must be a list of faults"],
   [{ queries: { seed: 1, rates: { fail: 2 } } }, "queries.rates must be at most 1"],
   [{ lateBy: -1 }, "lateBy must be a finite duration"]
 ])("an option that makes no sense throws, naming it (%#)", (options, message) => {

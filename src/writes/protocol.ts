@@ -98,6 +98,8 @@ export const performWrite = Effect.fnUntraced(function* <P, A, R>(
       const shared = giveUpAt !== undefined && sameParams ? previous?.state.failure : undefined
       if (shared) return yield* fromFailure(shared)
       if (now >= deadlineAt) {
+        // A `timeout` says that the write has not happened, and a call that has yet to hear from the store cannot know.
+        if (round === 0) return yield* storeUnavailable("The deadline passed before the write store was reached.")
         return yield* transient({ code: "timeout", message: "The deadline passed. Nothing was sent.", applied: "no" })
       }
 
@@ -108,5 +110,6 @@ export const performWrite = Effect.fnUntraced(function* <P, A, R>(
     }
   }
   const why = "other calls kept changing its record"
-  return yield* record ? dangerous(record, why, sent?.error) : storeUnavailable(`The write was not sent: ${why}.`)
+  const last = record ?? sent?.own
+  return yield* last ? dangerous(last, why, sent?.error) : storeUnavailable(`The write was not sent: ${why}.`)
 })

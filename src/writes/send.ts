@@ -82,6 +82,10 @@ const errorOf = (cause: Cause.Cause<Classified | LeaseLost>): Classified | undef
   })
 }
 
+/** Only the other side can reject a key. A store's refusal, or a bug between attempts, is no reason to change it. */
+const wasRejected = (cause: Cause.Cause<Classified | LeaseLost>): boolean =>
+  Option.exists(Cause.findErrorOption(cause), (error) => error._tag === "PermanentError")
+
 /** Only the sending can be interrupted, so a claim is always followed by an attempt to record its ending. */
 export const claimAndSend = <P, A, R>(
   call: WriteCall<P, A, R>,
@@ -117,7 +121,7 @@ export const claimAndSend = <P, A, R>(
       // If this fiber was interrupted, that takes over as the mask ends. What is left is a `run` that interrupted itself.
       const error = known ?? permanent({ code: "cancelled", message: "The write was interrupted." })
       if (!lease.inDoubt()) {
-        const rejected = known?._tag === "PermanentError"
+        const rejected = exit._tag === "Failure" && wasRejected(exit.cause)
         yield* recordEnding(call, lease.held(), { _tag: "NoEffect", failure, rejected })
         return yield* restore(Effect.fail(error.applied === "no" ? error : amend(error, { applied: "no" })))
       }

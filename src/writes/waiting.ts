@@ -16,13 +16,17 @@ const LONGEST_POLL = 500
 const FIRST_PAUSE = 100
 const LONGEST_PAUSE = 2000
 
-const storeDown = (record: WriteRecord) => (error: Classified) =>
-  dangerous(record, "its store cannot be reached", error)
+/** The deadline cuts a store operation short too, and then the store is not to blame. */
+const storeDown = (record: WriteRecord, deadlineAt: number) => (error: Classified) =>
+  Effect.flatMap(Clock.currentTimeMillis, (now) => {
+    const why = now >= deadlineAt ? "the deadline passed before it was settled" : "its store cannot be reached"
+    return Effect.fail(dangerous(record, why, error))
+  })
 
 /** The record is gone only if it was settled and pruned within this call, and then nothing says which way it went. */
 const reread = <P, A, R>({ store, deadlineAt }: WriteCall<P, A, R>, record: WriteRecord) =>
   reach(() => store.read(record.writeId), deadlineAt).pipe(
-    Effect.mapError(storeDown(record)),
+    Effect.catch(storeDown(record, deadlineAt)),
     Effect.flatMap((found) => (found ? Effect.succeed(found) : Effect.fail(recordGone(record))))
   )
 
@@ -65,7 +69,10 @@ export const awaitVerdict = Effect.fnUntraced(function* <P, A, R>(
   for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
     const askedAt = yield* Clock.currentTimeMillis
     if (askedAt >= deadlineAt) return yield* dangerous(record, "the deadline passed before it was verified", cause)
-    const finding = yield* Effect.mapError(verifyOnce(write, store, record, doubt, deadlineAt), storeDown(record))
+    const finding = yield* Effect.catch(
+      verifyOnce(write, store, record, doubt, deadlineAt),
+      storeDown(record, deadlineAt)
+    )
     if (finding._tag === "Unverifiable") return yield* dangerous(record, finding.why, cause)
     if (finding._tag === "Landed") return { record: finding.record, landed: finding }
     if (finding._tag === "RuledOut") return { record: finding.record }

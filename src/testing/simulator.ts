@@ -36,6 +36,8 @@ export interface Simulator {
   readonly advance: () => boolean
   /** Set while a fiber waits on something outside the simulation, such as a promise. */
   readonly awaitsReality: () => boolean
+  /** Set once the steps have run out. From then on nothing runs, and `advance` says that there is no timer. */
+  readonly exhausted: () => boolean
 }
 
 const makeClock = (now: () => number, sleep: (millis: number) => Effect.Effect<void>): Clock.Clock => {
@@ -54,9 +56,14 @@ const makeClock = (now: () => number, sleep: (millis: number) => Effect.Effect<v
   }
 }
 
-/** `start` is in epoch milliseconds. `onActivity` is told whenever a fiber wakes, ends or queues a task. */
-export const makeSimulator = (start: number, onActivity?: Task): Simulator => {
+/**
+ * `start` is in epoch milliseconds. `onActivity` is told whenever a fiber wakes, ends or queues a task. A step is one
+ * operation of a fiber or one timer, so `maxSteps` also ends a loop that never lets time pass.
+ */
+export const makeSimulator = (start: number, onActivity?: Task, maxSteps = 50_000_000): Simulator => {
   let now = start
+  let steps = 0
+  const exhausted = (): boolean => steps > maxSteps
   let ready: Array<Task> = []
   // The next to fire is last.
   const timers: Array<{ readonly at: number; readonly task: Task }> = []
@@ -86,7 +93,7 @@ export const makeSimulator = (start: number, onActivity?: Task): Simulator => {
     const sleeps = new Set<Task>()
 
     const deliver = (task: Task): void => {
-      if (crashed) return
+      if (crashed || exhausted()) return
       if (now < stalledUntil) after(stalledUntil - now, () => deliver(task))
       else task()
     }
@@ -115,12 +122,16 @@ export const makeSimulator = (start: number, onActivity?: Task): Simulator => {
       flush: drain
     }
     const supervisor: Supervisor.Supervisor = {
-      onStart: () => void fibers++,
+      onStart: () => {
+        fibers++
+      },
       onEnd: () => {
         fibers--
         onActivity?.()
       },
-      onBlock: (fiber, blockedOn) => void (blockedOn === undefined && inReality.add(fiber)),
+      onBlock: (fiber, blockedOn) => {
+        if (blockedOn === undefined) inReality.add(fiber)
+      },
       onUnblock: (fiber) => {
         inReality.delete(fiber)
         onActivity?.()
@@ -135,7 +146,7 @@ export const makeSimulator = (start: number, onActivity?: Task): Simulator => {
         // A fiber that something wakes after a crash yields at once, to a dispatcher that drops it.
         Context.add(Scheduler.Scheduler, {
           executionMode: "async",
-          shouldYield: () => crashed,
+          shouldYield: () => crashed || ++steps > maxSteps,
           makeDispatcher: () => dispatcher
         }),
         Context.add(Supervisor.Supervisor, supervisor)
@@ -155,11 +166,12 @@ export const makeSimulator = (start: number, onActivity?: Task): Simulator => {
     drain,
     advance: () => {
       const next = timers.pop()
-      if (next === undefined) return false
+      if (next === undefined || ++steps > maxSteps) return false
       now = next.at
       next.task()
       return true
     },
-    awaitsReality: () => inReality.size > 0
+    awaitsReality: () => inReality.size > 0,
+    exhausted
   }
 }

@@ -1,0 +1,122 @@
+/** The processes that run the real library, and the calls that they make. */
+import { Context, Effect, Exit, Layer, Scheduler, Schema } from "effect"
+import type { Fiber } from "effect"
+import { Breaker, IdempotencyStore, Reconciler, Tool } from "effect-triage"
+import { FakeRemote } from "effect-triage/testing"
+import { InquiryOnly } from "../../src/writes/protocol.ts"
+import type { Told } from "./checker.ts"
+import { errorOf } from "./checker.ts"
+import { makeNetwork } from "./network.ts"
+import type { Call } from "./scenario.ts"
+import { makeStore } from "./store.ts"
+import type { Host, World } from "./world.ts"
+import { Caller } from "./world.ts"
+
+const Refund = Schema.Struct({ orderId: Schema.String, cents: Schema.Int })
+
+export const identityOf = (write: number) => ({ scope: write === 1 ? "b" : "a", key: write === 2 ? "o2" : "o1" })
+
+export type Fleet = ReturnType<typeof makeFleet>
+
+export type Member = ReturnType<Fleet["boot"]>
+
+export const makeFleet = (world: World) => {
+  const { simulator, dice, scenario } = world
+  const store = makeStore(world)
+  const network = makeNetwork(world)
+  const hosts: Array<Host> = []
+  const told: Array<Told> = []
+
+  const frozen = new Set<Host>()
+
+  /** Stops a call at one of its steps, as Effect's own scheduler may, to interrupt it or stall its process there. */
+  const preempting = (host: Host, interrupt: () => void): Scheduler.Scheduler => {
+    const scheduler = Context.get(host.context, Scheduler.Scheduler)
+    let steps = dice.between(1, dice.pick(150, 150, 600))
+    const preempt = () => {
+      if (world.strikes("interruption between steps")) scheduler.makeDispatcher().scheduleTask(interrupt, 0)
+      else if (world.strikes("stall between steps")) {
+        world.stall(host)
+        frozen.add(host)
+        host.deliver(() => frozen.delete(host))
+      } else return false
+      return true
+    }
+    return {
+      executionMode: scheduler.executionMode,
+      makeDispatcher: () => scheduler.makeDispatcher(),
+      shouldYield: (fiber) => scheduler.shouldYield(fiber) || (--steps === 0 && preempt())
+    }
+  }
+
+  /** `overrides` changes the tool for this process alone. */
+  const boot = (role: string, overrides?: { readonly verify?: undefined; readonly deadline?: undefined }) => {
+    const host: Host = { ...world.spawn(dice.upTo(scenario.skew)), name: `${role} ${hosts.length + 1}` }
+    hosts.push(host)
+    const tool = Tool.write({
+      ...scenario.tool,
+      name: "refund",
+      description: "Refund an order",
+      parameters: Refund,
+      success: FakeRemote.Receipt,
+      key: ({ orderId }) => orderId,
+      run: network.run(host),
+      verify: scenario.verify === "none" ? undefined : network.verify(host),
+      ...overrides
+    })
+    const services = host.context.pipe(
+      Context.add(IdempotencyStore.IdempotencyStore, store.connect(host)),
+      Context.add(Breaker.Breaker, Effect.runSync(Effect.provide(Breaker.Breaker, Breaker.layer(scenario.breaker))))
+    )
+    const fork = Effect.runForkWith(services)
+    const daemons: Array<Fiber.Fiber<unknown, unknown>> = []
+    const daemon = (effect: Effect.Effect<unknown, unknown, IdempotencyStore.IdempotencyStore | Breaker.Breaker>) =>
+      host.deliver(() => daemons.push(fork(effect)))
+
+    const call = (planned: Call, onEnd: (report: Told) => void) =>
+      host.deliver(() => {
+        const { scope, key } = identityOf(planned.write)
+        const began = simulator.now()
+        world.note?.(`${host.name} begins ${JSON.stringify(planned)}`)
+        const interrupt = (): void => fiber.interruptUnsafe()
+        const fiber = tool
+          .call({ orderId: key, cents: planned.cents })
+          .pipe(
+            Tool.withScope(scope),
+            Effect.provideService(InquiryOnly, planned.inquiry),
+            Effect.provideService(Caller, { ...planned }),
+            Effect.provideService(Scheduler.Scheduler, preempting(host, interrupt)),
+            fork
+          )
+        fiber.addObserver((exit) => {
+          const report = { call: planned, began, ended: simulator.now(), exit }
+          const outcome = Exit.isSuccess(exit) ? "done" : (errorOf(report)?.code ?? "interrupted")
+          world.count(`told: ${outcome}`)
+          world.note?.(`call ${planned.id} is told: ${outcome} ${errorOf(report)?.message ?? ""}`)
+          told.push(report)
+          onEnd(report)
+        })
+        simulator.after(dice.upTo(dice.pick(10, scenario.tool.timeout, scenario.span)), () => {
+          if (fiber.pollUnsafe() || host.crashed()) return
+          if (world.strikes("interruption")) host.deliver(interrupt)
+          else world.endanger(host, 1)
+        })
+      })
+
+    return {
+      host,
+      fork,
+      call,
+      daemon,
+      reconcile: (options: Omit<Reconciler.Options<[], IdempotencyStore.IdempotencyStore>, "tools">) =>
+        daemon(Layer.launch(Reconciler.layer({ ...options, tools: [tool] }))),
+      stopDaemons: () => host.deliver(() => daemons.forEach((fiber) => fiber.interruptUnsafe()))
+    }
+  }
+
+  /** Whether a request under the key is on its way, or a process is stalled where it may be about to send one. */
+  const mayYetLand = (idempotencyKey: string) =>
+    network.isTravelling(idempotencyKey) || [...frozen].some((host) => !host.crashed())
+
+  return { boot, hosts, told, network, mayYetLand, prune: store.prune }
+}

@@ -1,0 +1,126 @@
+import { execFileSync } from "node:child_process"
+import { Effect, Exit } from "effect"
+import { PermanentError, TransientError } from "effect-triage"
+import { describe, expect, it } from "vitest"
+import { milestones, simulations, trySeed } from "./campaign.ts"
+import type { Told } from "./checker.ts"
+import { judge } from "./checker.ts"
+import { readCommand } from "./command.ts"
+import type { Run } from "./run.ts"
+import { checkNothingLeft, simulation } from "./run.ts"
+
+const seeds = (count: number) => Array.from({ length: count }, (_, index) => index + 1)
+
+it("500 seeds break no rule, and reach every fault and transition", () => {
+  const totals = new Map<string, number>()
+  expect(seeds(500).flatMap((seed) => trySeed(seed, totals))).toEqual([])
+  expect(milestones.filter((what) => !totals.has(what))).toEqual([])
+  expect([...totals.keys()].filter((what) => !what.startsWith("told") && !milestones.includes(what))).toEqual([])
+})
+
+it.each(Object.entries(simulations))("a seed of the %s simulation replays exactly, traced or not", (_, simulate) => {
+  const traces = seeds(15).map((seed) => {
+    const { trace, counts } = simulate(seed, true)
+    expect(simulate(seed, true).trace).toEqual(trace)
+    expect(simulate(seed).counts).toEqual(counts)
+    return trace?.join()
+  })
+  expect(new Set(traces).size).toBe(15)
+})
+
+it("--replay, in a fresh process, prints what the seed did in this one", () => {
+  const args = ["--import", "tsx", "test/simulation/main.ts", "--replay", "7"]
+  const printed = execFileSync(process.execPath, args, { encoding: "utf8", timeout: 50_000 })
+  for (const simulate of Object.values(simulations)) expect(printed).toContain(simulate(7, true).trace?.join("\n"))
+})
+
+describe("a run that goes wrong is reported with its seed, and replays", () => {
+  const waitFor = (effect: Effect.Effect<unknown>) => (run: Run) => {
+    const fiber = Effect.runForkWith(run.spawn().context)(effect)
+    run.until("it ended", 1000, () => fiber.pollUnsafe() !== undefined)
+  }
+  const leak = (run: Run) => {
+    const process = run.spawn()
+    Effect.runForkWith(process.context)(Effect.sleep(1000))
+    checkNothingLeft(run, "it", process)
+  }
+  const timerLoop = (run: Run) => {
+    const again = (): void => void run.simulator.after(0, again)
+    again()
+    run.pass(1)
+  }
+
+  it.each([
+    { when: "it breaks a rule", says: "drew 0.", body: (run: Run) => run.violate(`drew ${run.dice.next()}`) },
+    { when: "it throws", says: "it threw SyntaxError", body: () => void JSON.parse("") },
+    { when: "it leaks", says: "1 fibers and 1 timers left", body: leak },
+    { when: "a fiber waits for nothing", says: "never came about", body: waitFor(Effect.never) },
+    { when: "a fiber polls for ever", says: "never came about", body: waitFor(Effect.forever(Effect.sleep(1))) },
+    { when: "a fiber spins", says: "steps", body: waitFor(Effect.forever(Effect.void, { disableYield: true })) },
+    { when: "timers spin", says: "steps", body: timerLoop }
+  ])("when $when", ({ says, body }) => {
+    const broken = simulation(body)
+    const [violation = ""] = broken(42, true).violations
+    expect(violation).toContain(says)
+    expect(trySeed(42, new Map(), { broken })).toEqual([
+      `Seed 42, broken: ${violation}. Replay: npm run simulate -- --replay 42`
+    ])
+  })
+})
+
+describe("the command line", () => {
+  it.each([
+    ["", { _tag: "Campaign", from: 1, seeds: 1000 }],
+    ["--seeds 100,000 --from=2_000", { _tag: "Campaign", from: 2000, seeds: 100_000 }],
+    ["--replay 0", { _tag: "Replay", seed: 0 }],
+    ["--help", { _tag: "Help" }]
+  ])("reads '%s'", (line, command) => {
+    expect(readCommand(line.split(" ").filter(Boolean))).toEqual(command)
+  })
+
+  it.each([
+    ["--seeds 0", "--seeds must be a whole number from 1"],
+    ["--seeds 1,5", 'got "1,5"'],
+    ["--from=", "--from must be"],
+    ["--replay 4294967296", "--replay must be"],
+    ["--from 4294967295 --seeds 2", "from 1 to 1,"],
+    ["--replay 1 --seeds 2", "does not go with"],
+    ["--seeds", "--seeds"],
+    ["--sedes 5", "--sedes"],
+    ["500", "500"]
+  ])("refuses '%s'", (line, problem) => {
+    expect(readCommand(line.split(" "))).toEqual({ _tag: "Invalid", problem: expect.stringContaining(problem) })
+  })
+})
+
+describe("the checker", () => {
+  const effect = (call: number, sentAt: number, at: number) => {
+    const params = { write: 0, cents: 100, call, at: sentAt }
+    return { params, at, receipt: `R-${call}`, idempotencyKey: "k" }
+  }
+  const told = (exit: Told["exit"]): Told => {
+    const call = { id: 2, write: 0, cents: 100, at: 10, slot: 0, inquiry: false }
+    return { call, began: 10, ended: 20, exit }
+  }
+  const done = told(Exit.succeed({ receipt: "R-2" }))
+  const notApplied = told(Exit.fail(new TransientError({ code: "rate_limited", message: "" })))
+  const inDoubt = told(Exit.fail(new TransientError({ code: "timeout", message: "" })))
+  const conflict = told(Exit.fail(new PermanentError({ code: "key_conflict", message: "" })))
+
+  it.each([
+    { says: "happened 2 times", ledger: [effect(1, 0, 5), effect(2, 10, 15)], report: done },
+    { says: "no such effect", ledger: [], report: done },
+    { says: "no such effect", ledger: [effect(2, 10, 25)], report: done },
+    { says: "but it landed", ledger: [effect(2, 10, 99)], report: notApplied },
+    { says: "an earlier request landed", ledger: [effect(1, 0, 99)], report: notApplied },
+    { says: "not red", ledger: [], report: inDoubt },
+    { says: "but it had not", ledger: [effect(1, 0, 5)], report: conflict },
+    { says: "died", ledger: [], report: told(Exit.die("bug")) }
+  ])("says: $says", ({ says, ledger, report }) => {
+    expect(judge(ledger, [report], true)).toEqual([expect.stringContaining(says)])
+  })
+
+  it("lets a later call make a write that was reported as not applied", () => {
+    expect(judge([effect(3, 30, 35)], [notApplied], true)).toEqual([])
+  })
+})

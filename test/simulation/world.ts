@@ -1,0 +1,55 @@
+/** Everything that the parts of a write simulation share. */
+import { Context } from "effect"
+import type { Process } from "../../src/testing/simulator.ts"
+import type { Run } from "./run.ts"
+import type { Call, Fault, Scenario } from "./scenario.ts"
+
+/** The call that a fiber works for. It labels requests and counts, and the library never sees it. */
+export const Caller = Context.Reference<(Call & { succeeded?: boolean }) | undefined>("simulation/Caller", {
+  defaultValue: () => undefined
+})
+
+export interface Host extends Process {
+  readonly name: string
+}
+
+export interface World extends Run {
+  readonly scenario: Scenario
+  /** Whether a fault strikes now, at its rate times `weight`. None does once faults have stopped. */
+  readonly strikes: (fault: Fault, weight?: number) => boolean
+  /** Gives a process the chance to crash or stall, at its rates times `weight`. */
+  readonly endanger: (host: Host, weight: number) => void
+  readonly stall: (host: Host, atLeast?: number) => void
+  readonly stopFaults: () => void
+}
+
+export const makeWorld = (run: Run, scenario: Scenario): World => {
+  let stopped = false
+  const strikes = (fault: Fault, weight = 1) => {
+    const rate = scenario.rates.get(fault)
+    if (stopped || rate === undefined || !run.dice.chance(rate * weight)) return false
+    run.count(`fault: ${fault}`)
+    run.note?.(`fault: ${fault}`)
+    return true
+  }
+  const stall = (host: Host, atLeast?: number) => {
+    const { span, longestStall } = scenario
+    const millis = run.dice.between(atLeast ?? 1, atLeast ? longestStall : run.dice.pick(span, longestStall))
+    run.note?.(`${host.name} stalls for ${millis} ms`)
+    host.stall(millis)
+  }
+  return {
+    ...run,
+    scenario,
+    strikes,
+    stall,
+    stopFaults: () => void (stopped = true),
+    endanger: (host, weight) => {
+      if (host.crashed()) return
+      if (strikes("crash", weight)) {
+        run.note?.(`${host.name} crashes`)
+        host.crash()
+      } else if (strikes("stall", weight)) stall(host)
+    }
+  }
+}

@@ -9,6 +9,7 @@ import * as NodeStdio from "@effect/platform-node-shared/NodeStdio"
 import * as NodeTerminal from "@effect/platform-node-shared/NodeTerminal"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { EXIT } from "./problems.ts"
 import { run } from "./run.ts"
 
 const { version }: { version: string } = createRequire(import.meta.url)("../../package.json")
@@ -18,8 +19,15 @@ const platform = Layer.provideMerge(
   Layer.mergeAll(NodeFileSystem.layer, NodePath.layer, NodeStdio.layer, NodeTerminal.layer)
 )
 
+// The console ignores errors, so an answer lost to a full disk would pass for success. A reader may stop early, though.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code === "EPIPE") return
+  console.error(`effect-triage: The command ran, but its answer could not be written: ${error.message}`)
+  process.exitCode = EXIT.failed
+})
+
 run(version).pipe(
-  Effect.map((code) => void (process.exitCode = code)),
+  Effect.map((code) => void (process.exitCode ||= code)),
   Effect.provide(platform),
   NodeRuntime.runMain
 )

@@ -23,7 +23,7 @@ const load = <A>(driver: () => Promise<A>, remedies: Readonly<Record<string, str
     try: driver,
     catch: (error) => {
       const remedy = Predicate.hasProperty(error, "code") ? remedies[String(error.code)] : undefined
-      return remedy === undefined ? toProblem(error) : problem("database", remedy)
+      return remedy === undefined ? toProblem(error) : problem("failed", remedy)
     }
   })
 
@@ -49,8 +49,8 @@ const sqlite = Effect.fnUntraced(function* (location: string): Effect.fn.Return<
   )
   if (!isFile) {
     return yield* /[@=:]/.test(path.replace(/^[a-z]:[\\/]/i, ""))
-      ? problem("database", "The database is neither a SQLite file that exists nor a postgres:// URL.")
-      : problem("database", `There is no readable SQLite file at ${filename}. Nothing was created.`)
+      ? problem("failed", "The database is neither a SQLite file that exists nor a postgres:// URL.")
+      : problem("failed", `There is no readable SQLite file at ${filename}. Nothing was created.`)
   }
   const SqliteClient = yield* load(() => import("@effect/sql-sqlite-node/SqliteClient"), {
     ERR_MODULE_NOT_FOUND:
@@ -76,7 +76,7 @@ export const open = <A, E, R>(
     const database = yield* connect(table)
     if ((yield* reach(() => database.run(currentFormat(database)))) === 0) {
       const advice = "Check --db and --table. The application creates it when it first starts."
-      return yield* problem("database", `This database has no write store named ${table}. ${advice}`)
+      return yield* problem("failed", `This database has no write store named ${table}. ${advice}`)
     }
     if (database.dialect === "sqlite") yield* database.run(database.sql`PRAGMA synchronous = FULL`)
     return yield* use(database)

@@ -4,7 +4,7 @@ import * as Data from "effect/Data"
 import { isClassified } from "../errors/colours.ts"
 import { safeText } from "../errors/text.ts"
 
-export const EXIT = { done: 0, database: 1, usage: 2, noSuchWrite: 3, notResolved: 4 } as const
+export const EXIT = { done: 0, failed: 1, usage: 2, noSuchWrite: 3, notResolved: 4 } as const
 
 type ExitCode = (typeof EXIT)[keyof typeof EXIT]
 
@@ -37,5 +37,5 @@ export const toProblem = (error: unknown): Problem => {
   if (CliError.isCliError(error) && error._tag === "ShowHelp") {
     return problem("usage", `${describeMistake(error.errors[0])} See ${error.commandPath.join(" ")} --help.`)
   }
-  return problem("database", isClassified(error) ? error.message : safeText(`Unexpected failure: ${String(error)}`))
+  return problem("failed", isClassified(error) ? error.message : safeText(`Unexpected failure: ${String(error)}`))
 }

@@ -69,7 +69,7 @@ const countStates = ({ sql, named, run }: Database) =>
   run(sql`SELECT state, COUNT(*) FROM ${named()} GROUP BY state`.values).pipe(
     Effect.timeoutOrElse({
       duration: COUNT_TIMEOUT,
-      orElse: () => problem("database", `The records were not counted within ${COUNT_TIMEOUT}.`)
+      orElse: () => problem("failed", `The records were not counted within ${COUNT_TIMEOUT}.`)
     }),
     Effect.map((rows) => ({
       InFlight: 0,

@@ -4,6 +4,7 @@ import * as Flag from "effect/cli/Flag"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { Stdio } from "effect/Stdio"
 import { Terminal } from "effect/Terminal"
@@ -18,6 +19,12 @@ import { describeWrite, findWrite, statusText } from "./view.ts"
 
 const optional = Flag.withDefault(undefined)
 
+/** A long ID that is pasted as a number has lost its last digits by the time it is parsed. */
+const isExact = (json: unknown): boolean =>
+  Predicate.isObjectOrArray(json)
+    ? Object.values(json).every(isExact)
+    : typeof json !== "number" || Math.abs(json) <= Number.MAX_SAFE_INTEGER
+
 const config = {
   id: writeIdArgument,
   applied: toggle("applied", "It happened. It will not be sent again"),
@@ -30,6 +37,7 @@ const config = {
       Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Json)),
       () => `JSON, such as '{"id":"R-1"}'`
     ),
+    Flag.filter(isExact, () => "quotes around a number of 2^53 or more, which would be rounded"),
     Flag.optional
   ),
   notApplied: toggle("not-applied", "It did not happen, and cannot still. The next call sends it again"),
@@ -88,7 +96,7 @@ const CHANGED = "The write has changed since it was shown, so nothing was change
 
 const explain = (error: Classified): Problem => {
   if (error._tag === "TransientError") {
-    return problem("database", `${error.message} (The decision may have been stored all the same: check with show.)`)
+    return problem("failed", `${error.message} (The decision may have been stored all the same: check with show.)`)
   }
   if (error.code === "not_found") return problem("noSuchWrite", error.message)
   return error.code === "key_conflict" || error.code === "business_reject"

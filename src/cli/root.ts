@@ -49,7 +49,7 @@ export const root: Command.Command<"effect-triage", Shared, Shared> = Command.ma
   }),
   Command.withDescription(
     "Find and settle writes that may or may not have happened.\n\n" +
-      "  Exit codes: 0 done, 1 the database could not be used, 2 bad arguments, 3 no such write, 4 not resolved."
+      "  Exit codes: 0 done, 1 the database or output failed, 2 bad arguments, 3 no such write, 4 not resolved."
   )
 )
 

@@ -1,7 +1,7 @@
 import { Effect, Layer, Result, String as Text, Tracer } from "effect"
 import { Reactivity } from "effect/reactivity"
 import { SqlClient, Statement } from "effect/sql"
-import { Breaker, Confirmations, IdempotencyStore } from "effect-triage"
+import { Breaker, Confirmations, IdempotencyStore, Tool } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { expect, it } from "vitest"
 import { idOf, recordOf } from "../fixtures/records.ts"
@@ -67,6 +67,19 @@ describeOnBoth("SqlStore", ({ dialect, fresh }) => {
     expect(statements.map(([text]) => text.split(" ")[0])).toEqual(["INSERT", "UPDATE"])
     expect(yield* Effect.provide(refund.call(order), storeAt(db), { local: true })).toEqual({ receipt: "R-1" })
     expect(sent).toHaveLength(1)
+  })
+
+  test("treats quotes, NUL and 10 kB of text in a scope, key or parameter as data", function* () {
+    const { sent, refund } = countingRefund()
+    const long = "x".repeat(10_240)
+    const texts = ["'); DROP TABLE effect_triage_writes; -- \" $1 ?", "a", "a\0", "a\0b", `${long}1`, `${long}2`]
+    const calls = texts.flatMap((text) => [
+      refund.call({ orderId: text, cents: 1 }),
+      Tool.withScope(refund.call(order), text)
+    ])
+    const receipts = yield* Effect.all(calls)
+    expect(yield* Effect.all(calls)).toEqual(receipts)
+    expect(sent).toEqual(texts.flatMap((orderId) => [{ orderId, cents: 1 }, order]))
   })
 
   test("adds no spans to a write", function* () {

@@ -32,6 +32,7 @@ describe("bad arguments", () => {
     [[...resolve, "--applied", "--new-key"], "--new-key goes only with --not-applied"],
     [[...resolve, "--not-applied", "--result", "1"], "--result goes only with --applied"],
     [[...resolve, "--applied", "--result", "{receipt: 1}"], "--result needs JSON"],
+    [[...resolve, "--applied", "--result", '{"ids":[12345678901234567890]}'], "would be rounded"],
     [[...resolve, "--applied", "--by", " "], "--by needs a name"]
   ])("%j exits with 2 and says why", async (args, why) => {
     expect(await cli(args)).toEqual(failed(2, why))
@@ -141,12 +142,13 @@ describeOnPostgres("the command line", (server) => {
       expect(outcome.err).not.toMatch(/hunter2/i)
     }
   })
+})
 
+describeOnPostgres("the command line in an outage", (server) => {
   it("exits with 1 when the server is down", async () => {
     const db = await server().createDatabase()
     await server().crash()
     const outcome = await cli(["pending", "--db", db])
-    await server().restart()
     expect(outcome).toEqual(failed(1, "ECONNREFUSED"))
     expect(outcome.err).not.toContain(PASSWORD)
   })

@@ -1,5 +1,9 @@
-import { spawnSync } from "node:child_process"
+import { spawn, spawnSync } from "node:child_process"
+import type { SpawnSyncOptions } from "node:child_process"
+import { once } from "node:events"
+import { closeSync, openSync } from "node:fs"
 import { isBuiltin } from "node:module"
+import { text } from "node:stream/consumers"
 import { describe, expect, it } from "vitest"
 import manifest from "../../package.json" with { type: "json" }
 import { idOf, recordOf } from "../fixtures/records.ts"
@@ -11,12 +15,16 @@ const preload = (path: string) => `--import=${new URL(path, import.meta.url).hre
 
 const SQLITE = preload("../../examples/support/sqlite.ts")
 
-const spawnCli = (nodeFlags: ReadonlyArray<string>, args: ReadonlyArray<string>, input = "") =>
-  spawnSync(process.execPath, ["--no-warnings", "--import=tsx", ...nodeFlags, "src/cli/main.ts", ...args], {
-    encoding: "utf8",
-    input,
-    timeout: 50_000
-  })
+const program = (nodeFlags: ReadonlyArray<string>, args: ReadonlyArray<string>) => [
+  "--no-warnings",
+  "--import=tsx",
+  ...nodeFlags,
+  "src/cli/main.ts",
+  ...args
+]
+
+const spawnCli = (nodeFlags: ReadonlyArray<string>, args: ReadonlyArray<string>, options: SpawnSyncOptions = {}) =>
+  spawnSync(process.execPath, program(nodeFlags, args), { ...options, encoding: "utf8", timeout: 50_000 })
 
 describe("the effect-triage program", () => {
   const nextPath = temporaryPaths()
@@ -31,9 +39,22 @@ describe("the effect-triage program", () => {
     expect([status, stderr, JSON.parse(stdout).writes.length]).toEqual([0, "", 400])
   })
 
+  it("ends quietly when its reader has gone", async () => {
+    const child = spawn(process.execPath, program([SQLITE], ["pending", "--db", await seed(nextPath(), recordOf(1))]))
+    child.stdout.destroy()
+    expect(await Promise.all([text(child.stderr), once(child, "exit")])).toEqual(["", [0, null]])
+  })
+
+  it("exits with 1 when its answer cannot be written", async () => {
+    const readOnly = openSync(await seed(nextPath()), "r")
+    const outcome = spawnCli([SQLITE], ["stats", "--db", await seed(nextPath())], { stdio: ["ignore", readOnly] })
+    closeSync(readOnly)
+    expect(outcome).toMatchObject({ status: 1, stderr: expect.stringContaining("answer could not be written") })
+  })
+
   it("takes no yes from a pipe", async () => {
     const db = await seed(nextPath(), recordOf(1))
-    const outcome = spawnCli([SQLITE], ["resolve", idOf(1), "--applied", "--db", db], "y\n")
+    const outcome = spawnCli([SQLITE], ["resolve", idOf(1), "--applied", "--db", db], { input: "y\n" })
     expect(outcome).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("Add --yes") })
   })
 

@@ -20,7 +20,7 @@ export interface Options {
  * settled records until they are pruned. On SQLite it sets WAL and `synchronous = FULL`.
  *
  * It refuses to work inside a transaction of that client, where a rollback would erase a claim. If your tools are called
- * in transactions, give the store a client of its own.
+ * in transactions, give the store a client of its own and, on SQLite, a file of its own.
  */
 export const layer = ({ table = DEFAULT_TABLE }: Options = {}): Layer.Layer<
   IdempotencyStore,

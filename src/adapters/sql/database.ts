@@ -27,7 +27,7 @@ export interface Database {
 
 const IN_TRANSACTION =
   "The write store was used inside a transaction of its own SqlClient, where a rollback would erase its records. " +
-  "Give the store its own client. Nothing was sent."
+  "Give the store its own client (on SQLite, its own file too). Nothing was sent."
 
 export const connect = (table: string): Effect.Effect<Database, Classified, SqlClient> =>
   SqlClient.use((sql) => {

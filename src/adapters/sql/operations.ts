@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Statement } from "effect/sql/Statement"
 import type { Service } from "../../writes/IdempotencyStore.ts"
+import type { WriteRecord } from "../../writes/record.ts"
 import { reach } from "../../writes/storeAccess.ts"
 import type { Database } from "./database.ts"
 import { decodeRow, encodeRecord, ROW, SETTLED, UNSETTLED } from "./format.ts"
@@ -28,10 +29,23 @@ const rowsOf = (statement: Statement<unknown>, retries = SERIALIZATION_RETRIES):
 const wholeBound = (time: number): number =>
   time > Number.MIN_SAFE_INTEGER ? Math.min(Math.ceil(time), Number.MAX_SAFE_INTEGER) : Number.MIN_SAFE_INTEGER
 
+const columnsOf = (record: WriteRecord): ReadonlyArray<unknown> => {
+  const { version, state, claimedAt, updatedAt, writeId } = record
+  return [version, state._tag, claimedAt, updatedAt, encodeRecord(record), writeId]
+}
+
 export const makeSqlStore = ({ sql, dialect, named, run }: Database): Service => {
   const table = named()
   const row = sql.literal(ROW)
   const returning = sql.literal(`RETURNING ${dialect === "pg" ? COMMIT_DURABLY : "1"}`)
+
+  // Every write runs these two, so their text is built once. Each `_` is a parameter.
+  const _ = null
+  const [insert] = sql`INSERT INTO ${table} (version, state, claimed_at, updated_at, record, write_id)
+    VALUES (${_}, ${_}, ${_}, ${_}, ${_}, ${_}) ON CONFLICT (write_id) DO NOTHING ${returning}`.compile()
+  const [update] = sql`UPDATE ${table}
+    SET version = ${_}, state = ${_}, claimed_at = ${_}, updated_at = ${_}, record = ${_}
+    WHERE write_id = ${_} AND version = ${_} ${returning}`.compile()
 
   const select = (statement: Statement<unknown>) =>
     run(Effect.flatMap(rowsOf(statement), (rows) => Effect.forEach(rows, decodeRow)))
@@ -49,16 +63,8 @@ export const makeSqlStore = ({ sql, dialect, named, run }: Database): Service =>
   return {
     read: (writeId) =>
       Effect.map(select(sql`SELECT ${row} FROM ${table} WHERE write_id = ${writeId}`), (records) => records[0]),
-    insert: (record) =>
-      change(sql`INSERT INTO ${table} (write_id, version, state, claimed_at, updated_at, record)
-        VALUES (${record.writeId}, ${record.version}, ${record.state._tag}, ${record.claimedAt}, ${record.updatedAt},
-          ${encodeRecord(record)})
-        ON CONFLICT (write_id) DO NOTHING ${returning}`),
-    compareAndSet: (expectedVersion, record) =>
-      change(sql`UPDATE ${table}
-        SET version = ${record.version}, state = ${record.state._tag}, claimed_at = ${record.claimedAt},
-          updated_at = ${record.updatedAt}, record = ${encodeRecord(record)}
-        WHERE write_id = ${record.writeId} AND version = ${expectedVersion} ${returning}`),
+    insert: (record) => change(sql.unsafe(insert, columnsOf(record))),
+    compareAndSet: (expectedVersion, record) => change(sql.unsafe(update, [...columnsOf(record), expectedVersion])),
     list: ({ limit, after }) =>
       select(sql`SELECT ${row} FROM ${table} WHERE ${sql.literal(UNSETTLED)}
         ${after ? sql`AND (claimed_at, write_id) > (${after.claimedAt}, ${after.writeId})` : sql.literal("")}

@@ -278,10 +278,8 @@ describe.each([
 })
 
 describe("fetch's own options", () => {
-  const transport = Layer.provide(
-    FetchHttpClient.layer,
-    Layer.succeed(FetchHttpClient.RequestInit, { headers: { "x-tenant": "north" }, redirect: "follow" })
-  )
+  const options = Layer.succeed(FetchHttpClient.RequestInit, { headers: { "x-tenant": "north" }, redirect: "follow" })
+  const transport = Layer.provide(FetchHttpClient.layer, options)
 
   it.live("a write keeps those of the Layer but for redirects, which a read still follows", () =>
     Effect.gen(function* () {
@@ -296,6 +294,14 @@ describe("fetch's own options", () => {
         "GET /next north"
       ])
     }).pipe(Effect.provide(Layer.mergeAll(transport, services)))
+  )
+
+  it.live("a write behind HttpClient.timeout keeps those that the program can see", () =>
+    Effect.gen(function* () {
+      const { url, seen } = yield* service(status(307, {}, { location: "/next" }))
+      yield* write(Http.classified(HttpClient.timeout(yield* HttpClient.HttpClient, "1 minute")).post(url))
+      expect(seen.map(({ headers }) => headers["x-tenant"])).toEqual(["north"])
+    }).pipe(Effect.provide(Layer.mergeAll(transport, options, services)))
   )
 
   it.live("a failure after fetch followed a redirect may have been applied", () =>

@@ -81,5 +81,7 @@ export const classify = (thrown: unknown, { now, rules = [] }: Settings, cause: 
     const from = Number.isFinite(now) ? now : undefined
     return byRules(chain, rules, cause) ?? build(diagnose(chain, from), describe(chain), cause, chain.find(isOurs))
   }
-  return attempt(read) ?? build(UNRECOGNISED, NO_MESSAGE, cause)
+  const unread = (kept: unknown): Classified => build(UNRECOGNISED, NO_MESSAGE, kept)
+  // An error's constructor cannot take a cause that throws when it is touched, such as a revoked Proxy.
+  return attempt(read) ?? attempt(() => unread(cause)) ?? unread(undefined)
 }

@@ -5,7 +5,7 @@ import { isClassified } from "../colours.ts"
 import type { Finding } from "./finding.ts"
 import { inDoubt, isTransientCode, maybe, UNRECOGNISED } from "./finding.ts"
 import { chainOf, decisive, sentEarlier, vague, wentElsewhere } from "./links.ts"
-import { allAt, at, attempt, wordsAt } from "./peek.ts"
+import { allAt, at, attempt, isText } from "./peek.ts"
 import { judgeReply, replyOf } from "./reply.ts"
 
 /** How many members of aggregates, nested ones included, are read for one thrown value. */
@@ -29,7 +29,9 @@ export const membersOf = (link: unknown): ReadonlyArray<unknown> =>
   attempt(() => {
     const errors = at(link, "errors")
     const aggregate = link instanceof AggregateError || at(link, "lastError") !== undefined
-    return aggregate && Array.isArray(errors) ? Array.from(errors.slice(0, MOST_MEMBERS + 1)) : undefined
+    return aggregate && Array.isArray(errors)
+      ? Array.from({ length: Math.min(errors.length, MOST_MEMBERS + 1) }, (_, n): unknown => errors[n])
+      : undefined
   }) ?? []
 
 interface Reading {
@@ -58,8 +60,13 @@ const ofLink = (link: unknown, cause: unknown, reading: Reading): Finding | unde
   const members = ofMembers(link, reading)
   if (members !== undefined) return members
   // A wrapper that copies its cause's code leaves out the system call, which shows whether it ever connected.
-  const [code] = wordsAt(link, "code")
-  return code !== undefined && code === at(cause, "code") ? undefined : decisive(link, reading.now)
+  const code = at(link, "code")
+  if (isText(code) && code === at(cause, "code")) return undefined
+  const found = decisive(link, reading.now)
+  if (typeof code !== "number" || cause === undefined || found === undefined) return found
+  // An RPC status that has a cause was made up by the client, which may call a reset connection ABORTED.
+  const beneath = decisive(cause, reading.now)
+  return beneath !== undefined && found.code !== "timeout" ? beneath : inDoubt(found)
 }
 
 const firstOf = (chain: ReadonlyArray<unknown>, reading: Reading): Finding => {

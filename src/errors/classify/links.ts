@@ -47,11 +47,19 @@ export const wentElsewhere = (chain: ReadonlyArray<unknown>): boolean => {
   const { port, protocol, hostname } = new URL(asked)
   const askedPort = Number(port || (protocol === "https:" ? 443 : 80))
   const failed = chain.at(-1)
-  return (at(failed, "port") ?? askedPort) !== askedPort || (at(failed, "hostname") ?? hostname) !== hostname
+  // A wrapper that drops the system error still quotes it.
+  const message = wordsAt(failed, "message").join()
+  const failedPort = at(failed, "port") ?? /\bconnect E\w+ \S+:(\d+)/.exec(message)?.[1] ?? askedPort
+  const failedHost = at(failed, "hostname") ?? /\bgetaddrinfo E\w+ (\S+)/.exec(message)?.[1] ?? hostname
+  return Number(failedPort) !== askedPort || failedHost !== hostname
 }
 
 const grpc = (link: unknown, code: number, now: number | undefined): Finding => {
-  const found = lookUp(tables.grpcStatuses, [String(code)]) ?? UNRECOGNISED
+  // Clients use the statuses of a refusal also for a reply that they could not read.
+  const garbled = /^(protocol error|failed to parse|No message received|Too many responses)/.test(
+    wordsAt(link, "rawMessage details").join()
+  )
+  const found = garbled ? maybe("server_error") : (lookUp(tables.grpcStatuses, [String(code)]) ?? UNRECOGNISED)
   const header = headersAt(link, "metadata")
   const pushback = header("grpc-retry-pushback-ms")
   const wait = pushback === undefined ? waitInHeaders(header, false, now) : amount(pushback, 1)
@@ -64,7 +72,7 @@ const byNumber = (link: unknown, code: number, now: number | undefined): Finding
   const name = wordsAt(link, "name").join()
   if (name.startsWith("Mongo")) {
     const found = lookUp(tables.mongoCodes, [String(code)])
-    return found && name.includes("Bulk") ? inDoubt(found) : found
+    return found && /Bulk|WriteConcern/.test(name) ? inDoubt(found) : found
   }
   if (code < 0) {
     // MCP uses the codes for a bad request also when the tool ran and its result was bad.
@@ -80,7 +88,7 @@ const byCode = (link: unknown, now: number | undefined): Finding | undefined => 
   if (typeof code === "number") return byNumber(link, code, now)
   if (code === "slack_webapi_platform_error") {
     const codes = codesIn(undefined, at(link, "data"))
-    return lookUp(tables.serviceCodes, codes) ?? lookUp(tables.badRequestCodes, codes)
+    return lookUp([...tables.serviceCodes, ...tables.badRequestCodes, ...tables.refusalCodes], codes)
   }
   const found = lookUp(tables.clientCodes, wordsAt(link, "code errorCode"))
   if (found === undefined) return lookUp(tables.sqlStates, wordsAt(link, at(link, "severity") ? "code" : "sqlState"))

@@ -40,10 +40,13 @@ const statusOf = (error: unknown): number | undefined => {
   return isStatus(code) && code >= 400 && !name.startsWith("Mongo") ? code : undefined
 }
 
-export const bodyOf = (error: unknown): unknown =>
-  allAt(error, BODY_PATHS)
-    .map(asBody)
-    .find((body) => body !== undefined)
+export const bodyOf = (error: unknown): unknown => {
+  // A bare `Response` has not been read, and node-fetch's prints a warning when asked for `data`.
+  if (at(error, "bodyUsed") !== undefined) return undefined
+  // Some clients keep the body only as their message.
+  const inMessage = wordsAt(error, "message").join().startsWith("{") ? [at(error, "message")] : []
+  return [...allAt(error, BODY_PATHS), ...inMessage].map(asBody).find((body) => body !== undefined)
+}
 
 export const replyOf = (error: unknown): Reply | undefined => {
   const status = statusOf(error)
@@ -67,7 +70,7 @@ const meaning = (error: unknown, { status, header, body }: Reply, message: strin
   const toldToWait = header("retry-after") !== undefined
   if (status === 403 && (toldToWait || limitSpent(header) || /rate limit/i.test(message))) return no("rate_limited")
   if (status === 413 && toldToWait) return no("rate_limited")
-  return (status === 400 && lookUp(badRequestCodes, codes)) || byStatus
+  return ((status === 400 || status === 403) && lookUp(badRequestCodes, codes)) || byStatus
 }
 
 /** What a reply of 400 or above means. */

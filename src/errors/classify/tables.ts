@@ -24,19 +24,28 @@ export const serviceCodes: Table = [
   // The key belongs to another request, which may have run or may be running.
   [/idempoten.*(inuse|inprogress)|transactioninprogress/, maybe("server_error")],
   [/^idempotency$|idempoten.*(mismatch|reuse|conflict)/, maybe("invalid_param")],
+  [/^internal(failure|server|service)$/, maybe("server_error")],
   [/insufficientquota|(quota|balance)exhausted|billinghardlimit|dailylimitexceeded/, no("business_reject")],
   [RATE_LIMIT, no("rate_limited")]
 ]
 
-/** Codes that say more than the 400 that carries them. */
+/** Codes that say more than the 400 or 403 that carries them. */
 export const badRequestCodes: Table = [
-  [/notfound$|^nosuch/, no("not_found")],
+  [/(notfound|doesnotexist)$|^nosuch/, no("not_found")],
   [/accessdenied|unrecognizedclient|expiredtoken|token(expired|revoked)|notauthed|missingscope/, no("permission_deny")],
   [/invalid(auth|grant|client|signature)/, no("permission_deny")],
   [/checkfailed|alreadyexists|failedprecondition|transactioncanceled|quotaexceeded/, no("business_reject")],
   [/content(policy|filter)/, no("business_reject")],
   [/^requesttimeout$/, no("timeout")],
+  [/^limitexceeded$/, no("rate_limited")],
   [/transactionconflict|priorrequestnotcomplete/, no("server_error")]
+]
+
+/** Codes in a 200 that says `ok: false`. Only a fault of the service itself can follow part of the work. */
+export const refusalCodes: Table = [
+  [/internal|fatal|unknown|unavailable|fail|timeout|partial/, maybe("server_error")],
+  [/^(invalid|missing)|toolong$/, no("invalid_param")],
+  [/./, no("business_reject")]
 ]
 
 /** Codes that came with no failing status, as in the middle of a stream, when the work had begun. */
@@ -51,17 +60,17 @@ export const clientCodes: Table = [
   [/^(UND_ERR_CONNECT_TIMEOUT|CONNECT_TIMEOUT|ERR_SOCKET_CONNECTION_TIMEOUT)$/, no("timeout")],
   [/^ER_LOCK_WAIT_TIMEOUT$/, no("timeout")],
   [/^(ECONNABORTED|E(SOCKET)?TIMEDOUT|TimeoutError)$|^[A-Z_]+_TIMEOUT$/, maybe("timeout")],
-  [/^(ECONNRESET|EPIPE|E(HOST|NET)(UNREACH|DOWN)|ENETRESET|UND_ERR_(SOCKET|CLOSED|RES_CONTENT_.*))$/, maybe("network")],
-  [/^ERR_(STREAM_PREMATURE_CLOSE|HTTP2_(STREAM|SESSION|GOAWAY)_)/, maybe("network")],
+  [/^(ECONNRESET|EPIPE|E(HOST|NET)(UNREACH|DOWN)|ENETRESET|UND_ERR_(SOCKET|CLOSED))$/, maybe("network")],
+  [/^ERR_(STREAM_PREMATURE_CLOSE|HTTP2_(STREAM|SESSION|GOAWAY)_)|CONTENT_LENGTH_MISMATCH$/, maybe("network")],
   [/^(PROTOCOL_)?CONNECTION_(LOST|CLOSED|ENDED|DESTROYED)$/, maybe("network")],
   [/^(ERR_TLS_)?CERT_|SELF_SIGNED_CERT|^UNABLE_TO_(VERIFY|GET_ISSUER)|^ERR_SSL_WRONG_VERSION/, no("internal_error")],
-  [/^(ABORT_ERR|ERR_CANCELED|ERR_ABORTED|UND_ERR_ABORTED)$/, maybe("cancelled")],
+  [/^(ABORT_ERR|ERR_CANCELED|((UND_)?ERR_)?ABORTED)$/, maybe("cancelled")],
   // The URL may be the target of a redirect.
   [/^ERR_INVALID_URL$/, maybe("invalid_param")],
   [/^ENOENT$/, no("not_found")],
   [/^(EACCES|EPERM|EROFS|ER_[A-Z]*ACCESS_DENIED_ERROR)$/, no("permission_deny")],
   [/^(EEXIST|ENOTEMPTY)$|^SQLITE_CONSTRAINT/, no("business_reject")],
-  [/^(EISDIR|ENOTDIR|ENAMETOOLONG)$/, no("invalid_param")],
+  [/^(EISDIR|ENOTDIR|ENAMETOOLONG)$|^ER_(BAD_NULL|NO_DEFAULT|TRUNCATED_WRONG)/, no("invalid_param")],
   [/^(EBUSY|EMFILE|ENFILE)$|^SQLITE_(BUSY|LOCKED)/, no("server_error")],
   [/^slack_webapi_rate_limited_error$/, no("rate_limited")],
   // Prisma.
@@ -126,7 +135,7 @@ export const decisiveNames: Table = [
   [/(Abort|Cancell?ed|Cancel)Error$/, maybe("cancelled")],
   [/^InvalidUrlError$/, no("invalid_param")],
   // These drivers resend on their own, so a refused connection may not have been the first.
-  [/^(MongoServerSelection|MaxRetriesPerRequest)Error$/, maybe("network")],
+  [/^(Mongo(ServerSelection|Network)|MaxRetriesPerRequest)Error$/, maybe("network")],
   // The check may have run on a reply.
   [/^(\$?Zod|Schema|Vali)Error$/, maybe("invalid_param")]
 ]
@@ -150,7 +159,7 @@ export const vagueNames: Table = [
 export const fixedMessages: Table = [
   [/^(connect ECONNREFUSED|getaddrinfo (ENOTFOUND|EAI_AGAIN)) /, no("network")],
   [/^(fetch failed|Failed to fetch|Load failed|terminated|socket hang up|stream has been aborted)$/, maybe("network")],
-  [/^Connection (terminated|is closed)/, maybe("network")],
+  [/^(Connection (terminated|is closed)|Stream isn't writeable)/, maybe("network")],
   [
     /^(Query read timeout|timeout expired|timeout exceeded when trying to connect|Command timed out)$/,
     maybe("timeout")
@@ -158,6 +167,6 @@ export const fixedMessages: Table = [
   [/^All fibers interrupted without error$/, maybe("cancelled")],
   // A Redis error starts with its code. A script or a transaction may have got part of the way.
   [/^(NOAUTH|NOPERM|WRONGPASS) /, no("permission_deny")],
-  [/^WRONGTYPE /, maybe("invalid_param")],
+  [/^(WRONGTYPE|ERR (value|wrong|syntax|invalid)) /, maybe("invalid_param")],
   [/^(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY) /, maybe("server_error")]
 ]

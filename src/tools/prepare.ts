@@ -63,7 +63,9 @@ export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call
     const exact = entries.get(name)
     if (exact !== undefined) return exact
     const folded = name.trim().toLowerCase()
-    const alike = [...entries.values()].filter(({ tool }) => tool.name.toLowerCase() === folded)
+    // Some models see tools inside a namespace of this name, and include it.
+    const spellings = [folded, folded.replace(/^functions\./, "")]
+    const alike = [...entries.values()].filter(({ tool }) => spellings.includes(tool.name.toLowerCase()))
     return alike.length === 1 ? alike[0] : undefined
   }
 
@@ -82,7 +84,8 @@ export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call
 
     const refuse = refusal(entry?.internals.observe ?? observeUnknown, callId)
     if (entry === undefined) {
-      const message = `There is no tool named ${JSON.stringify(safeText(name, NAME_LIMIT))}. ${existing}`
+      const named = name.length > NAME_LIMIT ? "with so long a name" : `named ${JSON.stringify(safeText(name))}`
+      const message = `There is no tool ${named}. ${existing}`
       return { isWrite: false, identify, refuse, answer: refuse(permanent({ code: "unknown_tool", message })) }
     }
     return { isWrite: entry.tool.kind === "write", identify, refuse, answer: answerWith(entry, parsed, callId) }

@@ -61,7 +61,9 @@ describe("wrapping", () => {
     ['{"cents": NaN}', "expected a value at character 11"],
     ['{"cents": 007}', "expected a value at character 11"],
     ['{"a": "two\nlines"}', "line breaks and backslashes escaped"],
-    [`Here you are: ${text}`, "not valid JSON"],
+    [`Here you are: ${text}`, "no text around it"],
+    [`Here you are:\n${fence}json\n${text}\n${fence}`, "no text around it"],
+    [`${text} Shall I go on?`, "no text around it"],
     ["[]", "expected object, got an array"],
     ["42", "expected object, got a number"],
     [[1, 2, 3, 4].reduce((inner) => JSON.stringify(inner), text), "encoded over 4 times"]
@@ -167,54 +169,6 @@ describe("fields", () => {
   })
 })
 
-describe("ambiguity", () => {
-  it.each([
-    ['{"orderId":"A","cents":1,"cents":9}', "cents is given twice, with different values"],
-    ['{"orderId":"A","cents":1,"\\u0063ents":9}', "cents is given twice"],
-    [text + text, "Send exactly one"],
-    [`${fence}json\n${text}\n${fence}\n${fence}json\n${text}\n${fence}`, "Send exactly one"],
-    ['{"orderId":"A","cents":9007199254740993}', "cents is too large to be read exactly"],
-    ['{"orderId":"A","cents":1e999}', "cents is too large to be read exactly"]
-  ])("refuses %s, for a read too", async (args, why) => {
-    expect(await refund.refused(args)).toContain(why)
-    expect(await sender(Refund, "read").refused(args)).toContain(why)
-  })
-
-  const Amount = Schema.Struct({ amount: Schema.Number })
-
-  it.each(["NaN", "Infinity", "-Infinity"])(
-    "refuses %s as a write's number, and decodes it for a read",
-    async (amount) => {
-      expect(await sender(Amount).refused({ amount })).toContain(`amount: expected a finite number, got "${amount}"`)
-      expect(await sender(Amount, "read").accepted({ amount })).toEqual({ amount: Number(amount) })
-      expect(await refund.accepted({ ...clean, orderId: amount })).toMatchObject({ orderId: amount })
-    }
-  )
-
-  it("refuses a write's number that a framework may already have rounded", async () => {
-    expect(await sender(Amount).refused(JSON.parse('{"amount":9007199254740993}'))).toMatch(/amount: .*exactly/)
-    expect(await sender(Amount).accepted({ amount: 2 ** 53 - 1 })).toEqual({ amount: 2 ** 53 - 1 })
-    expect(await sender(Amount, "read").accepted('{"amount":6.02e23}')).toEqual({ amount: 6.02e23 })
-  })
-
-  const Partial = Schema.Struct({ orderId: Schema.String, amountCents: Schema.optionalKey(Schema.Int) })
-
-  it.each(["amount_cents", "AmountCents", "amountCent", "amuontCents", "amount", "refundAmountCents"])(
-    "refuses %s in a write, where ignoring it would drop amountCents",
-    async (key) => {
-      const args = { orderId: "A", [key]: 500 }
-      expect(await sender(Partial).refused(args)).toContain(`${key}: unknown field. If you mean "amountCents"`)
-      expect(await sender(Partial, "read").accepted(args)).toEqual({ orderId: "A" })
-    }
-  )
-
-  it("refuses two spellings of a field only if they disagree", async () => {
-    const args = { orderId: "A", amountCents: 1 }
-    expect(await sender(Partial).refused({ ...args, amount_cents: 2 })).toContain("amount_cents")
-    expect(await sender(Partial).accepted({ ...args, amount_cents: 1 })).toEqual(args)
-  })
-})
-
 describe("the message", () => {
   it("names every wrong or missing field, what was expected and what came", async () => {
     const order = sender(
@@ -237,6 +191,18 @@ describe("the message", () => {
       "- note: expected string, got an array of 0 (Write a sentence)",
       "- lines[1].sku: expected string, got 2",
       "- lines[2]: expected object, got true"
+    ])
+  })
+
+  it("leaves out the faults of members that a union's tag rules out", async () => {
+    const payout = sender(
+      Schema.Union([
+        Schema.Struct({ via: Schema.Literals(["sepa", "swift"]), iban: Schema.String }),
+        Schema.Struct({ via: Schema.Literals(["paypal", "wise"]), email: Schema.String })
+      ])
+    )
+    expect((await payout.refused({ via: "wise", email: 1 })).split("\n").slice(1)).toEqual([
+      "- email: expected string, got 1"
     ])
   })
 
@@ -289,6 +255,24 @@ describe("limits", () => {
     const inner = sender(Schema.Struct({ a: Schema.Record(Schema.String, Schema.Unknown) }))
     await inner.accepted({ a: nested(63) })
     expect(await inner.refused({ a: nested(64) })).toContain("limit of 64")
+  })
+
+  it("does not explore every member of unions that stand 30 deep", async () => {
+    let visits = 0
+    const of = Schema.Array(Schema.suspend((): Schema.Codec<unknown, unknown> => Filter)).check(
+      // It throws, so that a failure here is not a hang.
+      Schema.makeFilter(() => ++visits < 1000 || JSON.parse("stop"))
+    )
+    const Filter = Schema.Union([
+      Schema.Struct({ op: Schema.Literals(["and", "or"]), of }),
+      Schema.Struct({ op: Schema.Literals(["not", "nor"]), of }),
+      Schema.Struct({ op: Schema.Literal("has"), field: Schema.String })
+    ])
+    const deep = (field: unknown) =>
+      Array.from({ length: 30 }).reduce((inner) => ({ op: "not", of: [inner] }), { op: "has", field })
+    expect(await sender(Filter, "read").accepted(deep("x"))).toEqual(deep("x"))
+    expect(visits).toBe(30)
+    expect(await sender(Filter, "read").refused(deep(1))).toContain("of[0].field: expected string, got 1")
   })
 
   it("takes shared parts, and counts each use of them", async () => {

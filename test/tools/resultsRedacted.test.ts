@@ -1,6 +1,6 @@
 import { Effect, Redacted, Schema } from "effect"
 import type { Tool } from "effect-triage"
-import { PermanentError, Toolbox } from "effect-triage"
+import { LoopGuard, PermanentError, Toolbox } from "effect-triage"
 import { describe, expect, it } from "vitest"
 import type { Services } from "./toolboxKit.ts"
 import { callOnce, observed, toolOf } from "./toolboxKit.ts"
@@ -44,6 +44,8 @@ describe("a Redacted parameter", () => {
     ["is misspelt", Login, { Pin: SECRET }],
     ["is quoted by a check", Schema.Struct({ pin: Schema.Redacted(quoting) }), { pin: SECRET }],
     ["is repeated elsewhere", Schema.Struct({ pin: Secret, pins: Schema.Int }), { pin: SECRET, pins: SECRET }],
+    ["is no date", Schema.Struct({ pin: Schema.Redacted(Schema.Date) }), { pin: SECRET }],
+    ["is under an unknown name", Login, { code: SECRET }],
     ["is given twice", Login, `{"pin":"${SECRET}","pin":"${SECRET}!"}`]
   ])("is named but not shown when it %s", async (_, parameters, args) => {
     const { value } = await sealed(callOnce(toolOf("write", { parameters, run: () => Effect.void }), args))
@@ -96,6 +98,31 @@ describe("a Redacted parameter", () => {
     it("is masked in a defect's log line", async () => {
       expect((await echoing((pin) => Effect.die(new Error(`Bad ${pin}`)))).log).toContain("Bad <redacted>")
     })
+  })
+})
+
+describe("a credential in text", () => {
+  const leaks = ["https://ada:hunter2@bank.example/", "/pay?api_key=hunter2", "Authorization: Bearer hunter2"]
+
+  it.each(leaks)("%s reaches no message, warning, span or log", async (leak) => {
+    const error = new PermanentError({ code: "not_found", message: leak, partialResult: { leak } })
+    const toolbox = Toolbox.make(
+      toolOf("write", { name: "fails", run: () => Effect.fail(error) }),
+      toolOf("write", { name: "dies", run: () => Effect.die(new Error(leak)) }),
+      toolOf("write", { name: "typed", parameters: Schema.Struct({ n: Schema.Int }), run: () => Effect.void })
+    )
+    const calls = [
+      { name: "fails" },
+      { name: "dies" },
+      { name: leak },
+      { name: "typed", arguments: { n: leak } },
+      { name: "typed", arguments: { [leak]: 1 } }
+    ]
+    for (const call of calls) {
+      const repeated = Effect.forEach(Array(6).fill(call), toolbox.execute)
+      const { value } = await sealed(Effect.provide(repeated, LoopGuard.layer()))
+      expect(value[4]?.warning).toContain("same result")
+    }
   })
 })
 

@@ -1,6 +1,5 @@
 import { Deferred, Effect, Exit, Fiber, Schema } from "effect"
-import type { Tool } from "effect-triage"
-import { PermanentError, Toolbox, TransientError } from "effect-triage"
+import { PermanentError, Tool, Toolbox, TransientError } from "effect-triage"
 import { describe, expect, it } from "vitest"
 import { callOnce, observed, outcomeOf, run, toolOf } from "./toolboxKit.ts"
 
@@ -12,6 +11,12 @@ describe("finding the tool", () => {
   it("ignores case and outer spaces when only one tool matches", async () => {
     const results = await run(Toolbox.make(naming("refund")).executeAll(callsTo("Refund", " REFUND\n")))
     expect(results).toMatchObject([{ result: "refund" }, { result: "refund" }])
+  })
+
+  it("ignores the prefix functions. when only one tool matches", async () => {
+    const toolbox = Toolbox.make(naming("refund"), naming("list"), naming("functions.list"))
+    const results = await run(toolbox.executeAll(callsTo("functions.refund", "functions.list", "Functions.List")))
+    expect(results).toMatchObject([{ result: "refund" }, { result: "functions.list" }, { error_type: "unknown_tool" }])
   })
 
   it("takes only the exact name when two differ by case", async () => {
@@ -40,6 +45,23 @@ describe("finding the tool", () => {
       { name: "pay", kind: "write" }
     ])
   })
+})
+
+it("only a toolbox marks a replay: tool.call gives the bare value", async () => {
+  const pay = Tool.write({
+    name: "pay",
+    description: "",
+    parameters: Schema.Struct({}),
+    success: Schema.String,
+    key: () => "key",
+    run: () => Effect.succeed("R-1")
+  })
+  const direct = Effect.orDie(pay.call({}))
+  expect(await run(Effect.all([direct, direct, callOnce(pay)]))).toEqual([
+    "R-1",
+    "R-1",
+    { status: "ok", result: "R-1", replayed: true }
+  ])
 })
 
 describe("executeAll", () => {

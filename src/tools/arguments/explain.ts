@@ -1,5 +1,6 @@
 /** Tells a model which fields are wrong, what was expected and what came, within the length of a message. */
 import type * as Schema from "effect/Schema"
+import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
 import { maskText, mayHoldSecrets } from "../../errors/secrets.ts"
 import { bound, isSecretName, MESSAGE_LIMIT, safeText } from "../../errors/text.ts"
@@ -13,11 +14,12 @@ import {
   fieldShape,
   isJsonArray,
   isJsonObject,
+  isTag,
   itemShape,
   structsFor,
   wrongTagOf
 } from "./shape.ts"
-import type { Tidied } from "./tidy.ts"
+import type { Objection, Tidied } from "./tidy.ts"
 
 /** The rest of a message is for the tool's name. */
 const ROOM = MESSAGE_LIMIT - 160
@@ -28,8 +30,8 @@ const MOST_NAMED = 500
 /** Up to this many faults are listed one by one. Past it, the same fault in many items of an array is listed once. */
 const MOST_UNGROUPED = 20
 
-/** `reason` is from an objection, and `message` from the schema. */
-type Fault = { readonly path: Path } & ({ readonly reason: string } | { readonly message: string })
+/** `message` is from the schema. */
+type Fault = Objection | { readonly path: Path; readonly message: string }
 
 interface Place {
   readonly path: Path
@@ -61,6 +63,18 @@ const orItsTag = (place: Place): Place => {
   return tag === undefined ? place : descend(place, tag)
 }
 
+/** Schema also reports how an object differs from the members that its tag rules out, which would only mislead. */
+const isOfAnotherMember = (root: Place, path: Path): boolean => {
+  let place = root
+  return path.some((key) => {
+    const all = place.shape.forms.filter(SchemaAST.isObjects)
+    place = descend(place, key)
+    const { shape, json } = place
+    if (all.length < 2 || !all.some((struct) => fieldOf(struct, key))) return false
+    return shape.forms.length === 0 || (json !== undefined && isTag(shape) && admits(shape, json))
+  })
+}
+
 /** An object or an array is never quoted, and nor is a value that stands where a secret could. */
 const whatCame = ({ path, shape }: Place, json: Schema.Json, secrets: ReadonlyArray<string>): string => {
   if (json === null) return "null"
@@ -72,16 +86,20 @@ const whatCame = ({ path, shape }: Place, json: Schema.Json, secrets: ReadonlyAr
   return typeof json === "string" ? JSON.stringify(text) : text
 }
 
-const reasonAt = (place: Place, message: string, secrets: ReadonlyArray<string>): string => {
+const reasonAt = (place: Place, fault: Fault, secrets: ReadonlyArray<string>): string => {
   const { shape, json } = place
+  const got = json === undefined ? "" : `, got ${whatCame(place, json, secrets)}`
+  if ("reason" in fault) return bound(fault.reason, REASON_LIMIT) + (fault.showsValue ? got : "")
+  const { message } = fault
   const said = safeText(maskText(message, secrets), REASON_LIMIT).replace(/^Expected /, "expected ")
+  if (message === "Expected no excess property")
+    return "is not allowed here, or does not go with the other fields given"
   if (shape.forms.length === 0) return said
   const expected = `expected ${bound(expectedOf(shape), REASON_LIMIT)}`
   // A message that the schema's author wrote is kept.
   const own = /^(?:Expected |Missing key$)/.test(message) ? "" : ` (${said})`
   if (json === undefined) return `missing, ${expected}${own}`
-  const got = `got ${whatCame(place, json, secrets)}`
-  return admits(shape, json) ? `${said}, ${got}` : `${expected}, ${got}${own}`
+  return admits(shape, json) ? said + got : expected + got + own
 }
 
 /** The first fault of each place, or of each kind of place, with the number that it stands for. */
@@ -129,13 +147,17 @@ const faultsOf = (issue: SchemaIssue.Issue): ReadonlyArray<Fault> =>
     message
   }))
 
-export const explain = ({ json, objections, secrets }: Tidied, shape: Shape, issue?: SchemaIssue.Issue): string => {
-  const faults = distinct([...objections, ...(issue ? faultsOf(issue) : [])])
+export const explain = (tidied: Tidied, shape: Shape, issue?: SchemaIssue.Issue): string => {
+  const { json, objections, secrets, unionDepth } = tidied
+  const root = { path: [], shape, json }
+  const found = issue ? faultsOf(issue) : []
+  const relevant = unionDepth === 0 ? found : found.filter(({ path }) => !isOfAnotherMember(root, path))
+  const faults = distinct([...objections, ...(relevant.length > 0 ? relevant : found)])
   const entries = faults.slice(0, MOST_NAMED).map(({ fault, count }) => {
-    const place = orItsTag(fault.path.reduce(descend, { path: [], shape, json }))
+    const place = orItsTag(fault.path.reduce(descend, root))
     return {
       name: nameOf(place.path) + (count > 1 ? ` (and ${count - 1} more like it)` : ""),
-      reason: () => ("reason" in fault ? fault.reason : reasonAt(place, fault.message, secrets))
+      reason: () => reasonAt(place, fault, secrets)
     }
   })
   return fit(entries, faults.length)

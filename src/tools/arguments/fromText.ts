@@ -11,7 +11,10 @@ import { nameOf } from "./path.ts"
 
 export const CUT_OFF = "The JSON is cut off before its end, and was not completed. Send all of it again, or send less."
 
-const TRAILING = "More text follows the first JSON value, so it is not clear what is meant. Send exactly one."
+const TRAILING =
+  "More text follows the first JSON value, so it is not clear what is meant. Send exactly one, with no text around it."
+
+const NOT_JSON = "That is not valid JSON. Send one JSON object, with no text around it."
 
 const SPACE = /[ \t\r\n]*/y
 const WORD = /[\w.+-]*/y
@@ -73,7 +76,7 @@ export const fromText = (text: string, within: Path): Result.Result<Schema.Json,
       if (at === text.length && path.length > within.length) refuse(CUT_OFF)
       const keyword = keywords.get(written)
       if (keyword !== undefined) return keyword
-      if (!NUMBER.test(written)) expected("a value", start)
+      if (!NUMBER.test(written)) return start === 0 ? refuse(NOT_JSON) : expected("a value", start)
       const value = Number(written)
       if (isHeldExactly(written, value)) return value
       return refuse(`The number in ${nameOf(path)} is too large to be read exactly, and was not rounded.`)

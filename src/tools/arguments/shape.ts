@@ -5,7 +5,9 @@ import * as SchemaAST from "effect/SchemaAST"
 import { mayHoldSecrets } from "../../errors/secrets.ts"
 
 export interface Shape {
-  /** The forms that the JSON may take. There are none where the schema says nothing, as for an unknown field. */
+  /** The schemas that may read the JSON. There are none where the schema says nothing, as for an unknown field. */
+  readonly members: ReadonlyArray<SchemaAST.AST>
+  /** The form that each member wants the JSON in. */
   readonly forms: ReadonlyArray<SchemaAST.AST>
   /** Everything here counts as secret: it is `Redacted`, or a transformation may move any part of it into one. */
   readonly secret: boolean
@@ -31,7 +33,7 @@ const shapes = new WeakMap<SchemaAST.AST, Shape>()
 export const shapeOf = (root: SchemaAST.AST): Shape => {
   const known = shapes.get(root)
   if (known) return known
-  const forms: Array<SchemaAST.AST> = []
+  const members: Array<SchemaAST.AST> = []
   let secret = false
   const nodes = new Set([root])
   for (const node of nodes) {
@@ -39,15 +41,18 @@ export const shapeOf = (root: SchemaAST.AST): Shape => {
     const form = jsonStageOf(node)
     if (SchemaAST.isUnion(form)) for (const member of form.types) nodes.add(member)
     else if (SchemaAST.isSuspend(form)) nodes.add(form.thunk())
-    else forms.push(form)
+    else members.push(node)
   }
-  const shape = { forms, secret }
+  const shape = { members, forms: members.map(jsonStageOf), secret }
   shapes.set(root, shape)
   return shape
 }
 
 /** It takes any JSON. */
-export const isOpen = (form: SchemaAST.AST): boolean => SchemaAST.isAny(form) || SchemaAST.isDeclaration(form)
+const isOpen = (form: SchemaAST.AST): boolean => SchemaAST.isAny(form) || SchemaAST.isDeclaration(form)
+
+export const isEmptyStruct = (form: SchemaAST.AST): boolean =>
+  SchemaAST.isObjects(form) && form.propertySignatures.length + form.indexSignatures.length === 0
 
 const constantsOf = (form: SchemaAST.AST): ReadonlyArray<unknown> | undefined => {
   if (SchemaAST.isLiteral(form)) return [form.literal]
@@ -70,6 +75,9 @@ const typeOf = (json: Schema.Json): string => (json === null ? "null" : isJsonAr
 export const admits = ({ forms }: Shape, json: Schema.Json): boolean =>
   forms.some((form) => isOpen(form) || (constantsOf(form)?.includes(json) ?? typeNames[form._tag] === typeOf(json)))
 
+/** Whether only constants belong here, as they do in the field that tells a union's members apart. */
+export const isTag = ({ forms }: Shape): boolean => forms.every(constantsOf)
+
 export const mayBeString = (shape: Shape): boolean =>
   admits(shape, "") || shape.forms.some((form) => constantsOf(form)?.some(Predicate.isString))
 
@@ -91,7 +99,7 @@ export const isOptional = (field: SchemaAST.AST): boolean => SchemaAST.isOptiona
 export const wrongTagOf = (struct: SchemaAST.Objects, json: Schema.JsonObject): string | undefined => {
   const tag = struct.propertySignatures.find(({ name, type }) => {
     const shape = shapeOf(type)
-    return !isOptional(type) && shape.forms.every(constantsOf) && !admits(shape, json[String(name)] ?? null)
+    return !isOptional(type) && isTag(shape) && !admits(shape, json[String(name)] ?? null)
   })
   return tag && String(tag.name)
 }
@@ -105,10 +113,8 @@ export const structsFor = ({ forms }: Shape, json: Schema.JsonObject): ReadonlyA
 
 const merge = (parent: Shape, children: ReadonlyArray<SchemaAST.AST>): Shape => {
   const parts = [...children, ...parent.forms.filter(isOpen)].map(shapeOf)
-  return {
-    forms: [...new Set(parts.flatMap((part) => part.forms))],
-    secret: parent.secret || parts.some((part) => part.secret)
-  }
+  const members = [...new Set(parts.flatMap((part) => part.members))]
+  return { members, forms: members.map(jsonStageOf), secret: parent.secret || parts.some((part) => part.secret) }
 }
 
 export const fieldShape = (parent: Shape, structs: ReadonlyArray<SchemaAST.Objects>, key: string): Shape =>

@@ -1,9 +1,11 @@
 import { sha256 } from "@noble/hashes/sha2.js"
-import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js"
+import { bytesToHex } from "@noble/hashes/utils.js"
 import * as Predicate from "effect/Predicate"
 
+const utf8 = new TextEncoder()
+
 /** Synchronous, unlike Web Crypto, whose promises race with `TestClock`. */
-export const digest = (text: string): string => bytesToHex(sha256(utf8ToBytes(text)))
+export const digest = (text: string): string => bytesToHex(sha256(utf8.encode(text)))
 
 const fieldOf = (source: unknown, key: string | number): unknown =>
   Predicate.hasProperty(source, key) ? source[key] : null

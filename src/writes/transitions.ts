@@ -64,15 +64,19 @@ const inFlight = (params: string, covers: number, stamp: Stamp) =>
 /** `covers` is the time, from now, by which the attempt will be over. */
 export const claim = (
   previous: RecordIn<"NotApplied"> | undefined,
-  { params, ...identity }: Intent,
+  { writeId, scope, tool, key, params, paramsHash }: Intent,
   covers: number,
   stamp: Stamp
 ): RecordIn<"InFlight"> => {
   const generation = previous?.generation ?? 0
   return {
-    ...identity,
+    writeId,
+    scope,
+    tool,
+    key,
+    paramsHash,
     version: stamp.version,
-    idempotencyKey: idempotencyKeyOf(identity.writeId, identity.paramsHash, generation),
+    idempotencyKey: idempotencyKeyOf(writeId, paramsHash, generation),
     generation,
     claim: stamp.version,
     claimedAt: Math.floor(stamp.now),

@@ -54,6 +54,7 @@ describe("the shapes of other clients' errors", () => {
     ["Slack's missing channel", slack("channel_not_found"), "not_found no"],
     ["Slack's bad arguments", slack("invalid_arguments"), "invalid_param no"],
     ["Slack's refusal", slack("is_archived"), "business_reject no"],
+    ["Slack's unreadable reply", slack('{"ok":tr'), "internal_error maybe"],
     ["Slack's own fault", slack("fatal_error"), "server_error maybe"],
     ["Slack's limit", errorWith({ code: "slack_webapi_rate_limited_error", retryAfter: 3 }), "rate_limited no 3000"],
     ["Connect's ABORTED from a server", rpc(10), "business_reject no"],

@@ -87,6 +87,8 @@ const byCode = (link: unknown, now: number | undefined): Finding | undefined => 
   const code = at(link, "code")
   if (typeof code === "number") return byNumber(link, code, now)
   if (code === "slack_webapi_platform_error") {
+    // A 200 that is not JSON is reported in the same way, with its text in place of the code.
+    if (!/^(\w+_\w+|ratelimited)$/.test(wordsAt(link, "data.error").join())) return UNRECOGNISED
     const codes = codesIn(undefined, at(link, "data"))
     return lookUp([...tables.serviceCodes, ...tables.badRequestCodes, ...tables.refusalCodes], codes)
   }

@@ -1,7 +1,7 @@
 /** Runs both simulations for each of many seeds, and adds up what happened. */
 import { circuitTransitions, simulateBreaker } from "./breaker.ts"
+import { faults } from "./faults.ts"
 import type { Simulation } from "./run.ts"
-import { faults } from "./scenario.ts"
 import { transitions } from "./store.ts"
 import { simulateWrites } from "./writes.ts"
 

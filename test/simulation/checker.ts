@@ -4,7 +4,7 @@ import type { ToolError } from "effect-triage"
 import type { FakeRemote } from "effect-triage/testing"
 import type { Call } from "./scenario.ts"
 
-/** What a request carries: enough to say whose it was, and when it left. */
+/** What a request carries: enough to say whose it was, and when that call first sent. */
 export interface Sent {
   readonly write: number
   readonly cents: number
@@ -46,7 +46,7 @@ const problemWith = (told: Told, effects: Ledger, settleAfterIsTrue: boolean): s
   if (!settleAfterIsTrue) return undefined
   if (effects.some(({ params }) => params.call === call.id))
     return `was told not applied (${error.code}), but it landed`
-  // A call that could not use the store speaks only for itself. Any other speaks for all that was sent before it.
+  // A call that could not use the store speaks only for itself. Any other speaks for every call that sent before it.
   if (error.code === "store_unavailable" || error.message === READ_ONLY) return undefined
   const earlier = effects.some(({ params }) => params.at < began)
   return earlier ? `was told not applied (${error.code}), but an earlier request landed` : undefined

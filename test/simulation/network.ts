@@ -18,9 +18,11 @@ export const makeNetwork = (world: World) => {
   const { simulator, dice, strikes, scenario, atOnce } = world
   const { lag } = scenario
   const { timeout } = scenario.tool
+  /** Most often the bound itself, where a rule that is a little too eager shows. */
+  const nearly = (bound: number) => (dice.chance(0.7) ? bound : dice.upTo(bound))
   const remote = FakeRemote.make<Sent>({
     honoursKeys: scenario.honoursKeys,
-    lag: () => (lag > 0 && strikes("query lags", 2) ? (scenario.hasty ? lag : dice.upTo(lag)) : 0),
+    lag: () => (lag > 0 && strikes("query lags", 2) ? nearly(lag) : 0),
     queries: () => (strikes("query fails") ? "fail" : "none"),
     sends: () =>
       strikes("rate limit") ? "rate-limit" : strikes("server error") ? "fail" : strikes("rejection") ? "reject" : "none"
@@ -54,8 +56,9 @@ export const makeNetwork = (world: World) => {
         reply(heard, strikes("reply slow") ? dice.between(1, timeout * 1.2) : dice.upTo(20))
       }
       // This is what makes `settleAfter` truthful: a request arrives within `lateBy` of its attempt's end, or never.
+      const lateness = nearly(scenario.lateBy)
       const attemptEnds = () => {
-        if (travelling.has(request)) simulator.after(dice.upTo(scenario.lateBy), arrive)
+        if (travelling.has(request)) simulator.after(lateness, arrive)
       }
 
       if (!strikes("request lost")) {
@@ -76,7 +79,8 @@ export const makeNetwork = (world: World) => {
         world.violate("an inquiry or the reconciler sent a write")
         return Effect.never
       }
-      const sent = { write: caller.write, cents: params.cents, call: caller.id, at: simulator.now() }
+      caller.firstSentAt ??= simulator.now()
+      const sent = { write: caller.write, cents: params.cents, call: caller.id, at: caller.firstSentAt }
       return Effect.tap(send(host, sent, context.idempotencyKey), () => Effect.sync(() => (caller.succeeded = true)))
     })
 

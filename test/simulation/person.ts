@@ -27,7 +27,9 @@ export const settleByHand = (world: World, fleet: Fleet, write: Confirmations.Pe
 
 export const personOnDuty = (world: World, fleet: Fleet, every: number) =>
   listAll.pipe(
-    Effect.flatMap(Effect.forEach((write) => settleByHand(world, fleet, write, world.dice.upTo(world.scenario.span)))),
+    Effect.flatMap(
+      Effect.forEach((write) => settleByHand(world, fleet, write, world.dice.upTo(2 * world.scenario.span)))
+    ),
     Effect.ignore,
     Effect.delay(every),
     Effect.forever

@@ -1,13 +1,17 @@
 /** Everything that the parts of a write simulation share. */
 import { Context } from "effect"
 import type { Process } from "../../src/testing/simulator.ts"
+import type { Fault } from "./faults.ts"
 import type { Run } from "./run.ts"
-import type { Call, Fault, Scenario } from "./scenario.ts"
+import type { Call, Scenario } from "./scenario.ts"
 
 /** The call that a fiber works for. It labels requests and counts, and the library never sees it. */
-export const Caller = Context.Reference<(Call & { succeeded?: boolean }) | undefined>("simulation/Caller", {
-  defaultValue: () => undefined
-})
+export const Caller = Context.Reference<(Call & { firstSentAt?: number; succeeded?: boolean }) | undefined>(
+  "simulation/Caller",
+  {
+    defaultValue: () => undefined
+  }
+)
 
 export interface Host extends Process {
   readonly name: string

@@ -52,7 +52,7 @@ const sufferFaults = (world: World, fleet: Fleet): ReadonlySet<number> => {
       member.call(call, () => unfinished.delete(call))
     })
   }
-  if (scenario.personEvery) {
+  for (let person = 0; person < scenario.people; person++) {
     const desk = fleet.boot("desk")
     members.push(desk)
     desk.daemon(personOnDuty(world, fleet, scenario.personEvery))

@@ -1,1 +1,79 @@
-export const pending = undefined
+/** Tries a write tool against lost replies, late commits, crashes and repeats, and says how it could go wrong. */
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as References from "effect/References"
+import type { ToolError } from "../errors/colours.ts"
+import * as Check from "../internal/options.ts"
+import type { Breaker } from "../policies/Breaker.ts"
+import type * as Tool from "../tools/Tool.ts"
+import type { IdempotencyStore } from "../writes/IdempotencyStore.ts"
+import { explore } from "./writeCheck/explore.ts"
+import type { Report } from "./writeCheck/report.ts"
+import { reportOf } from "./writeCheck/report.ts"
+import { install } from "./writeCheck/tap.ts"
+
+export type { Finding, Report } from "./writeCheck/report.ts"
+
+/** What the check needs to know beside the tool. */
+export interface Options<P, R = never> {
+  /** The parameters of trial `n`, from 1. Each `n` must be a different write: ``(n) => ({ orderId: `A-${n}` })``. */
+  readonly params: (n: number) => P
+  /** How many effects have really happened at the service, in all or for these parameters. A duplicate must count. */
+  readonly count:
+    | Effect.Effect<number, unknown, R>
+    | ((params: P) => number | PromiseLike<number> | Effect.Effect<number, unknown, R>)
+  /** The longest that your real service may take to commit a request and show it. 1 minute by default. */
+  readonly lateBy?: Duration.Input | undefined
+  /** How much real time `run`, `verify` or `count` may take before the check gives up. 10 seconds by default. */
+  readonly patience?: Duration.Input | undefined
+}
+
+const counterOf = <P, R>(owner: string, count: Options<P, R>["count"]) => {
+  if (Effect.isEffect(count)) return () => count
+  if (typeof count !== "function") Check.reject(`${owner}: count`, "an Effect or a function", count)
+  return (params: P) =>
+    Effect.suspend((): Effect.Effect<number, unknown, R> => {
+      const counted = count(params)
+      if (typeof counted === "number") return Effect.succeed(counted)
+      return Effect.isEffect(counted) ? counted : Effect.promise(async () => counted)
+    })
+}
+
+const check = <P, A, R, R2>(
+  owner: string,
+  tool: Tool.Tool<"write", string, P, A, ToolError, R>,
+  options: Options<P, R2>
+) => {
+  const subject = {
+    definition: install(owner, tool),
+    call: tool.call,
+    params: Check.callback(`${owner}: params`, options.params),
+    count: counterOf(owner, options.count),
+    lateBy: Check.positiveMillis(`${owner}: lateBy`, options.lateBy ?? "1 minute")
+  }
+  return explore(subject, Check.positiveMillis(`${owner}: patience`, options.patience ?? "10 seconds")).pipe(
+    Effect.map((exploration) => reportOf(tool.name, subject.lateBy, exploration)),
+    // Every fault would be logged, and the timelines say the same.
+    Effect.provideService(References.MinimumLogLevel, "None")
+  )
+}
+
+/**
+ * Runs every trial and gives the report, whether or not the tool passed. It brings its own store, breaker and clock.
+ *
+ * The tool's `run` really runs, many times: point it at a fake or a sandbox, never at a service in use.
+ */
+export const report = <P, A, R, R2 = never>(
+  tool: Tool.Tool<"write", string, P, A, ToolError, R>,
+  options: Options<NoInfer<P>, R2>
+): Effect.Effect<Report, never, Exclude<Exclude<R, IdempotencyStore>, Breaker> | R2> =>
+  check("WriteCheck.report", tool, options)
+
+/** `report` as an assertion, for any test runner. Unless the tool passes, it dies with an `Error` that holds the text. */
+export const assert = <P, A, R, R2 = never>(
+  tool: Tool.Tool<"write", string, P, A, ToolError, R>,
+  options: Options<NoInfer<P>, R2>
+): Effect.Effect<Report, never, Exclude<Exclude<R, IdempotencyStore>, Breaker> | R2> =>
+  Effect.tap(check("WriteCheck.assert", tool, options), ({ passed, text }) =>
+    passed ? Effect.void : Effect.die(new Error(text))
+  )

@@ -1,0 +1,138 @@
+/** One call of the tool, in a process of its own that can be stopped dead between any two steps. */
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
+import * as Random from "effect/Random"
+import type { ToolError } from "../../errors/colours.ts"
+import * as Breaker from "../../policies/Breaker.ts"
+import type { Service } from "../../writes/IdempotencyStore.ts"
+import { IdempotencyStore } from "../../writes/IdempotencyStore.ts"
+import { InquiryOnly } from "../../writes/protocol.ts"
+import type { WriteRecord } from "../../writes/record.ts"
+import type { History } from "./history.ts"
+import { reasonOf } from "./history.ts"
+import type { Network, Stage } from "./network.ts"
+import type { Tap } from "./tap.ts"
+import { CurrentTap } from "./tap.ts"
+import { withWallClockAhead } from "./wallClock.ts"
+
+/** What a tool needs once the check has given it a breaker and a store. */
+export type Unmet<R> = Exclude<Exclude<R, IdempotencyStore>, Breaker.Breaker>
+
+export interface Call<R> {
+  readonly number: number
+  /** The whole call, from making its parameters on. */
+  readonly effect: Effect.Effect<unknown, ToolError, R>
+  readonly seed: string
+  /** How long the trial has run. */
+  readonly elapsed: number
+  readonly crashAt?: number | undefined
+  readonly onlyAsks?: boolean | undefined
+}
+
+// Past these a caller stops waiting, so a `verifyFor` or a `timeout` of hours costs no more than the defaults do.
+const MAX_QUERIES = 12
+const MAX_STORE_OPERATIONS = 100
+
+const verdictNames = { Applied: "applied", NotApplied: "notApplied", Absent: "absent" }
+
+const stateNames = { InFlight: "in flight", Unknown: "in doubt", Applied: "applied", NotApplied: "not applied" }
+
+const reportOf = (exit: Exit.Exit<unknown, ToolError>): History["told"][number]["that"] => {
+  if (Exit.isSuccess(exit)) return "done"
+  const error = exit.cause.reasons.find(Cause.isFailReason)?.error
+  if (error?.code === "key_conflict") return "done"
+  return error === undefined || error._tag === "DangerousError" || error.applied === "maybe" ? "in doubt" : "failed"
+}
+
+const reportNames = { done: "happened", failed: "did not happen", "in doubt": "is in doubt" }
+
+/** Ends when the call has been answered, has stopped waiting, or has crashed. */
+export const makeCall = Effect.fnUntraced(function* <R>(
+  { world, history, note, quote }: Stage,
+  network: Network,
+  shared: Service,
+  call: Call<R>
+): Effect.fn.Return<void, never, Unmet<R>> {
+  const who = `call ${call.number}`
+  const process = world.spawn()
+  const ended = Deferred.makeUnsafe<void>()
+  const tired = Latch.makeUnsafe()
+  let queries = 0
+  let operations = 0
+  let lastVerdict: keyof typeof verdictNames | undefined
+
+  const step = (name: string): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      if (call.number !== 1 || history.steps.push(name) !== call.crashAt) return Effect.void
+      note(`the process of ${who} crashes`)
+      Deferred.doneUnsafe(ended, Effect.void)
+      process.crash()
+      return Effect.never
+    })
+
+  /** The yield ends the call's first synchronous stretch, the only one that sees the wall clock moved on. */
+  const reach = Effect.suspend(() => (++operations > MAX_STORE_OPERATIONS ? tired.open : Effect.yieldNow))
+
+  const noteStored = ({ state, key }: WriteRecord) =>
+    Effect.suspend(() => {
+      const as = stateNames[state._tag]
+      const line = note(`${who} records the write "${quote(key)}" as ${as}`)
+      if (state._tag === "NotApplied" && lastVerdict !== undefined && lastVerdict !== "Applied") {
+        history.ruledOut.push({ line, by: lastVerdict })
+      }
+      lastVerdict = undefined
+      return step(`the write is recorded as ${as}`)
+    })
+
+  const change = (record: WriteRecord, operation: ReturnType<Service["insert"]>) => {
+    // Two keys may differ only in a part that quoting hides.
+    history.keys.add(quote(record.key) === record.key ? record.key : `${quote(record.key)} (${record.writeId})`)
+    return Effect.tap(Effect.andThen(reach, operation), (stored) => (stored ? noteStored(record) : Effect.void))
+  }
+
+  const store: Service = {
+    ...shared,
+    read: (writeId) => Effect.andThen(reach, shared.read(writeId)),
+    insert: (record) => change(record, shared.insert(record)),
+    compareAndSet: (version, record) => change(record, shared.compareAndSet(version, record))
+  }
+
+  const tap: Tap = {
+    run: (real, key) => network.send({ call: call.number, step }, real, key),
+    verify: Effect.fnUntraced(function* (real) {
+      if (++queries > MAX_QUERIES) return yield* Effect.andThen(tired.open, Effect.never)
+      const exit = yield* Effect.exit(world.outside("verify", real))
+      lastVerdict = Exit.isSuccess(exit) && Object.hasOwn(verdictNames, exit.value?._tag) ? exit.value._tag : undefined
+      const failure = Exit.isSuccess(exit) ? "something that is not a Verdict" : `an error (${reasonOf(exit.cause)})`
+      const answer = lastVerdict ? verdictNames[lastVerdict] : quote(failure)
+      history.answers.push(answer)
+      note(`${who} asks verify, which gives ${answer}`)
+      if (queries === 1) yield* step("verify has answered")
+      return yield* exit
+    })
+  }
+
+  const hear = (exit: Exit.Exit<unknown, ToolError>) => {
+    const that = reportOf(exit)
+    const how = Exit.isSuccess(exit) ? "" : quote(reasonOf(exit.cause))
+    const detail = how === "" || how.startsWith("dangerous_write") ? "" : ` (${how})`
+    history.told.push({ line: note(`${who} is told that the write ${reportNames[that]}${detail}`), that, how })
+  }
+
+  const whole = Effect.map(Effect.exit(call.effect), hear).pipe(
+    Effect.raceFirst(Effect.map(tired.await, () => void note(`${who} stops waiting`))),
+    Effect.provideService(IdempotencyStore, store),
+    Effect.provideService(CurrentTap, tap),
+    Effect.provideService(InquiryOnly, call.onlyAsks ?? false),
+    Effect.provide(Breaker.layer(), { local: true }),
+    Random.withSeed(call.seed),
+    Deferred.into(ended)
+  )
+  note(`${who} ${call.onlyAsks ? "asks what became of the write" : "begins"}`)
+  const context = yield* Effect.context<Unmet<R>>()
+  withWallClockAhead(call.elapsed, () => world.fork(process, context, whole))
+  yield* Deferred.await(ended)
+})

@@ -1,0 +1,68 @@
+/** What happened in one trial: lines for a person to read, and facts for the judge. */
+import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import { isToolError } from "../../errors/colours.ts"
+import { maskText } from "../../errors/secrets.ts"
+import { escapeControls, safeText } from "../../errors/text.ts"
+
+/** One line of a timeline. `at` is in simulated milliseconds since its trial began. */
+export interface Moment {
+  readonly at: number
+  readonly text: string
+}
+
+/** Facts are put in order by `line`, their place in the timeline. */
+export interface Request {
+  readonly line: number
+  readonly call: number
+  /** Set once the user's `run` has been started for it. */
+  delivered: boolean
+  /** How `run` itself ended, whatever its caller was shown. */
+  ending?: { readonly _tag: "Succeeded" } | { readonly _tag: "Failed"; readonly why: string; readonly sure: boolean }
+  effects: number
+}
+
+export interface History {
+  readonly trial: string
+  readonly timeline: Array<Moment>
+  /** What `key` gave, over all the calls. */
+  readonly keys: Set<string>
+  readonly requests: Array<Request>
+  /** What `verify` gave: a verdict's name, or why it failed. */
+  readonly answers: Array<string>
+  /** The times that an answer of `verify` settled the write as not applied. */
+  readonly ruledOut: Array<{ readonly line: number; readonly by: "NotApplied" | "Absent" }>
+  readonly told: Array<{ readonly line: number; readonly that: "done" | "failed" | "in doubt"; readonly how: string }>
+  /** The points at which the first call could have crashed. */
+  readonly steps: Array<string>
+  effects: number
+}
+
+export const emptyHistory = (trial: string): History => ({
+  trial,
+  timeline: [],
+  keys: new Set(),
+  requests: [],
+  answers: [],
+  ruledOut: [],
+  told: [],
+  steps: [],
+  effects: 0
+})
+
+export const span = (millis: number): string =>
+  millis < 0.5 ? "0s" : Duration.format(Duration.millis(Math.round(millis)))
+
+const QUOTE_LIMIT = 200
+
+/** The user's text, fit for a test's output. */
+export const quote = (text: string, secrets: ReadonlyArray<string>): string =>
+  escapeControls(safeText(maskText(text, secrets), QUOTE_LIMIT))
+
+/** An `internal_error` hides its reason from the model, but here it is what the reader needs. */
+export const reasonOf = (cause: Cause.Cause<unknown>): string => {
+  const error = Cause.squash(cause)
+  if (!isToolError(error)) return String(error)
+  const { message } = error.code === "internal_error" && error.cause instanceof Error ? error.cause : error
+  return `${error.code}: ${message}`
+}

@@ -1,0 +1,190 @@
+/** Reads what happened in the trials, and says what went wrong and which option is at fault. All of it is pure. */
+import type { History, Request } from "./history.ts"
+import { span } from "./history.ts"
+import type { BadCount } from "./runTrial.ts"
+import type { Definition } from "./tap.ts"
+import type { Stuck } from "./world.ts"
+
+export interface Problem {
+  /** `"unproven"`: the check could not put the tool to the test, which is never a pass. */
+  readonly kind: "duplicate" | "false-report" | "unproven"
+  /** The option to change, of the tool or of the check. */
+  readonly option: "key" | "run" | "verify" | "settleAfter" | "resend" | "params" | "count"
+  /** What went wrong. */
+  readonly summary: string
+  /** Why, and what to change. */
+  readonly advice: string
+}
+
+export interface Terms extends Pick<Definition, "settleAfter" | "resend"> {
+  readonly lateBy: number
+}
+
+type Cause = Pick<Problem, "option" | "advice">
+
+const effectsOf = (requests: ReadonlyArray<Request>): number => requests.reduce((sum, { effects }) => sum + effects, 0)
+
+const landedBefore = ({ requests }: History, line: number): boolean =>
+  requests.some((request) => request.line < line && request.effects > 0)
+
+const isMissing = ({ effects, told }: History): boolean => effects === 0 && told.some(({ that }) => that === "done")
+
+const whyItRepeats = (history: History, { settleAfter = 0, resend, lateBy }: Terms): Cause => {
+  const { keys, requests, ruledOut } = history
+  if (keys.size > 1) {
+    const [first, second] = keys
+    return {
+      option: "key",
+      advice:
+        `The same write got the key "${first}" and then "${second}", so the repeat passed for a new write. Build ` +
+        "`key` from what identifies the write, such as an order's id: no time, counter or random value, and no " +
+        "parameter that changes when the model asks again."
+    }
+  }
+  if (requests.some(({ ending, effects }) => effects > 0 && ending?._tag === "Failed" && ending.sure)) {
+    return {
+      option: "run",
+      advice:
+        '`run` failed with `applied: "no"` for a request that had an effect. Use `applied: "maybe"` unless the ' +
+        "service certainly did nothing, or leave the choice to `Classify`."
+    }
+  }
+  const resent = requests.some(({ call }) => {
+    const delivered = requests.filter((other) => other.call === call && other.delivered)
+    return delivered.length > 1 && effectsOf(delivered) > 1
+  })
+  if (resend === "same-key" && resent) {
+    return {
+      option: "resend",
+      advice:
+        '`resend: "same-key"` sent the request again, and the service applied both. Pass `idempotencyKey` on in ' +
+        '`run` if the service deduplicates on it; if it does not, use `resend: "not-applied"` or `"never"`.'
+    }
+  }
+  const wrong = ruledOut.find(({ line }) => requests.some((request) => request.line < line && request.delivered))
+  if (wrong?.by === "NotApplied") {
+    return {
+      option: "verify",
+      advice:
+        "`verify` gave `Verdict.notApplied` for a request that had landed or still could. Give `Verdict.absent` for " +
+        '"not found", and keep `notApplied` for a write that the service has refused or cancelled for good.'
+    }
+  }
+  if (wrong?.by === "Absent") {
+    return {
+      option: "settleAfter",
+      advice:
+        `\`absent\` was believed after \`settleAfter\` (${span(settleAfter)}), but the write had yet to land or to ` +
+        `show. Raise \`settleAfter\` to cover the latest commit (\`lateBy\`, here ${span(lateBy)}) plus the lag of the ` +
+        "status query, or leave it out. If the service can never be that late, pass the check a shorter `lateBy`."
+    }
+  }
+  return {
+    option: "run",
+    advice:
+      "One run of `run` had more than one effect. Turn off its client's own retries, and split a tool that makes two " +
+      "changes into two writes. Or else `count` counts something more than this write's effects."
+  }
+}
+
+const whyItIsMissing = ({ answers }: History): Cause =>
+  answers.includes("applied")
+    ? {
+        option: "verify",
+        advice:
+          "`verify` gave `Verdict.applied` for a write that never landed. Look the write up by its `idempotencyKey`, " +
+          "and give `Verdict.absent` when it is not there."
+      }
+    : {
+        option: "run",
+        advice: "`run` succeeded, but `count` did not rise. Make `run` fail when the service has not made the change."
+      }
+
+/** Harm is judged from the count and from what callers were told. The rest of the history only explains it. */
+export const harmIn = (history: History, terms: Terms): Problem | undefined => {
+  if (history.effects > 1) {
+    return {
+      kind: "duplicate",
+      summary: `The write happened ${history.effects} times.`,
+      ...whyItRepeats(history, terms)
+    }
+  }
+  if (history.told.some(({ that, line }) => that === "failed" && landedBefore(history, line))) {
+    const summary = "A caller was told that the write did not happen, but it did."
+    return { kind: "false-report", summary, ...whyItRepeats(history, terms) }
+  }
+  if (!isMissing(history)) return undefined
+  const summary = "A caller was told that the write happened, but it did not."
+  return { kind: "false-report", summary, ...whyItIsMissing(history) }
+}
+
+const unproven = (option: Problem["option"], summary: string, advice: string): Problem => ({
+  kind: "unproven",
+  option,
+  summary,
+  advice
+})
+
+const firstFailure = ({ requests }: History): string => {
+  const [why = "it never answered"] = requests.flatMap(({ ending }) => (ending?._tag === "Failed" ? [ending.why] : []))
+  return why
+}
+
+/** Why a trial tested nothing. `earlier` are the trials before it. */
+export const vacuityOf = (history: History, earlier: ReadonlyArray<History>): Problem | undefined => {
+  const { keys, requests, told, effects } = history
+  const reused = keys.size === 1 && earlier.some((other) => [...keys].some((key) => other.keys.has(key)))
+  if (reused) {
+    const advice =
+      "Each trial needs a write of its own. Put `n` in the parameter that identifies the write, and build `key` from " +
+      "that parameter."
+    return unproven("params", `Two trials had the same key, "${[...keys].join()}".`, advice)
+  }
+  if (keys.size === 0) {
+    const advice = "Give `params` that fit the tool's schema, and that `key` turns into a non-empty string."
+    return unproven("params", `The tool sent nothing (${told[0]?.how}).`, advice)
+  }
+  if (effects > 0 || !requests.some(({ delivered }) => delivered)) return undefined
+  if (!requests.some(({ ending }) => ending?._tag === "Succeeded")) {
+    const advice = "The service must accept the write of every trial. Check `params`, and any limit such as a balance."
+    return unproven("run", `\`run\` failed and had no effect (${firstFailure(history)}).`, advice)
+  }
+  if (earlier.length > 0) return undefined
+  const advice =
+    "`count` must rise by one for each real effect at the service that the tool writes to. Read it afresh each time, " +
+    "and use a service that has not seen these parameters before."
+  return unproven("count", "`run` succeeded, but `count` never moved.", advice)
+}
+
+/** What never worked in any trial, each with a trial that shows it. A tool that is always in doubt is not proven. */
+export const gapsIn = (histories: ReadonlyArray<History>): Array<readonly [Problem, History]> => {
+  const gaps: Array<readonly [Problem, History]> = []
+  const [first] = histories
+  if (first && !histories.some(({ requests }) => requests.some(({ ending }) => ending?._tag === "Succeeded"))) {
+    const advice = "The write lands, but `run` cannot tell. Check how it reads the service's reply."
+    gaps.push([unproven("run", `\`run\` never succeeded (${firstFailure(first)}).`, advice), first])
+  }
+  const asked = histories.find(({ answers, effects }) => answers.length > 0 && effects > 0)
+  if (asked && !histories.some(({ answers }) => answers.includes("applied"))) {
+    const advice =
+      "`verify` must give `Verdict.applied` for a write that has landed. Check that `run` sends the `idempotencyKey` " +
+      "that `verify` looks for."
+    gaps.push([unproven("verify", `\`verify\` never found a write: it gave ${asked.answers[0]}.`, advice), asked])
+  }
+  return gaps
+}
+
+/** Why the check had to stop. */
+export const stoppage = (why: Stuck | BadCount, patience: number): Problem => {
+  if (why._tag === "BadCount") {
+    return unproven("count", `\`count\` ${why.why}.`, "`count` must give a whole number that never falls.")
+  }
+  const option = why.waitingFor ?? "run"
+  return why._tag === "EndlessTimers"
+    ? unproven(option, "The service's timers never stop.", "Start a fake's periodic work outside `run` and `verify`.")
+    : unproven(
+        option,
+        `\`${option}\` gave no answer in ${span(patience)} of real time.`,
+        "Let the service answer every request: the check loses replies itself. If it is only slow, raise `patience`."
+      )
+}

@@ -10,7 +10,7 @@ import type { IdempotencyStore } from "../writes/IdempotencyStore.ts"
 import { explore } from "./writeCheck/explore.ts"
 import type { Report } from "./writeCheck/report.ts"
 import { reportOf } from "./writeCheck/report.ts"
-import { install } from "./writeCheck/tap.ts"
+import { tapped } from "./writeCheck/tap.ts"
 
 export type { Finding, Report } from "./writeCheck/report.ts"
 
@@ -45,8 +45,7 @@ const check = <P, A, R, R2>(
   options: Options<P, R2>
 ) => {
   const subject = {
-    definition: install(owner, tool),
-    call: tool.call,
+    ...tapped(owner, tool),
     params: Check.callback(`${owner}: params`, options.params),
     count: counterOf(owner, options.count),
     lateBy: Check.positiveMillis(`${owner}: lateBy`, options.lateBy ?? "1 minute")

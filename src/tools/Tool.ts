@@ -13,6 +13,7 @@ import type { Verdict } from "../writes/Verdict.ts"
 import { jsonCodec } from "./codec.ts"
 import { CurrentScope } from "./context.ts"
 import { assemble, intentOf, policyOf } from "./define.ts"
+import type * as Pipeline from "./pipeline.ts"
 import { callRead, callWrite } from "./pipeline.ts"
 
 export type { WriteContext } from "../writes/definition.ts"
@@ -129,7 +130,6 @@ export const read = <const Name extends string, P, A, R = never, R2 = never>(
     fallback: options.fallback && Check.callback(`${owner}fallback`, options.fallback)
   }
   return assemble("read", options, {
-    result: jsonCodec(options.success),
     invoke: (params, callId) => callRead<P, A, R | R2>(policy, code, params, callId)
   })
 }
@@ -152,14 +152,17 @@ export const write = <const Name extends string, P, A, R = never, R2 = never>(
       options.settleAfter === undefined ? undefined : Check.millis(`${owner}settleAfter`, options.settleAfter),
     resend: Check.oneOf(`${owner}resend`, options.resend ?? "never", ["never", "not-applied", "same-key"])
   }
-  return assemble<"write", Name, P, A, ToolError, R | R2 | Breaker | IdempotencyStore>("write", options, {
-    result: definition.result,
-    write: definition,
-    invoke: (params, callId) =>
-      Effect.flatMap(intentOf(policy.name, definition.params, key, params), (intent) =>
-        callWrite<P, A, R | R2>(policy, definition, intent, params, callId)
-      )
-  })
+  type Needs = R | R2 | Breaker | IdempotencyStore
+  const copyWith = (write: Pipeline.Write<P, A, Needs>): Write<Name, P, A, R | R2> =>
+    assemble<"write", Name, P, A, ToolError, Needs>("write", options, {
+      write,
+      copyWith,
+      invoke: (params, callId) =>
+        Effect.flatMap(intentOf(policy.name, write.params, key, params), (intent) =>
+          callWrite(policy, write, intent, params, callId)
+        )
+    })
+  return copyWith(definition)
 }
 
 /** Sets the scope, usually a tenant, of the writes inside. The same key in two scopes is two writes. */

@@ -3,16 +3,16 @@ import type * as Effect from "effect/Effect"
 import type { ToolError } from "../errors/colours.ts"
 import * as Check from "../internal/options.ts"
 import type { Observe } from "../telemetry/calls.ts"
-import type { JsonCodec, WriteDefinition } from "../writes/definition.ts"
-import type { Outcome } from "./pipeline.ts"
+import type { Outcome, Write } from "./pipeline.ts"
 import type * as Tool from "./Tool.ts"
 
 export interface Internals<P, A, E extends ToolError, R> {
-  readonly result: JsonCodec<A>
   readonly observe: Observe
   /** The call without its span, for parameters that are already known to fit. */
   readonly invoke: (params: P, callId: string | undefined) => Effect.Effect<Outcome<A>, E, R>
-  readonly write?: WriteDefinition<P, A, R>
+  readonly write?: Write<P, A, R>
+  /** A copy of a write tool with another definition, which is how `WriteCheck` gets between it and its `run`. */
+  readonly copyWith?: (write: Write<P, A, R>) => { readonly call: (params: P) => Effect.Effect<A, ToolError, R> }
 }
 
 export const InternalsKey: unique symbol = Symbol.for("effect-triage/Tool")

@@ -11,6 +11,7 @@ import type { Observe } from "../telemetry/calls.ts"
 import { makeObserver } from "../telemetry/calls.ts"
 import { makeDecoder } from "./arguments/decode.ts"
 import { parseArguments } from "./arguments/parse.ts"
+import { jsonCodec } from "./codec.ts"
 import type { GuardedCall } from "./guard.ts"
 import { internalsOf } from "./internals.ts"
 import { presentError, presentSuccess } from "./present.ts"
@@ -95,11 +96,12 @@ export const makePreparer = <R>(tools: ReadonlyArray<Tool.Any<R>>): ((call: Call
 const entryOf = <R>(tool: Tool.Any<R>) => ({
   internals: internalsOf("Toolbox.make", tool),
   tool,
+  codec: jsonCodec(tool.success),
   decode: makeDecoder(tool)
 })
 
 const answerWith = <R>(
-  { tool, internals, decode }: ReturnType<typeof entryOf<R>>,
+  { tool, internals, decode, codec }: ReturnType<typeof entryOf<R>>,
   parsed: ReturnType<typeof parseArguments>,
   callId: string | undefined
 ): Effect.Effect<ToolResult, never, R> => {
@@ -109,7 +111,7 @@ const answerWith = <R>(
       permanent({ code: "invalid_param", message: `${tool.name} was not run. ${why}` })
     )
     const outcome = yield* internals.invoke(params, callId)
-    return { ...outcome, result: yield* presentSuccess(tool, internals.result, outcome, params) }
+    return { ...outcome, result: yield* presentSuccess(tool, codec, outcome, params) }
   })
   // This handler does not run when the fiber itself is interrupted, only when a tool interrupts itself.
   const total = Effect.catchCause(run, (cause): Effect.Effect<never, ToolError> => {

@@ -1,8 +1,7 @@
 /** Puts the check between a write tool and its own `run` and `verify`, so that what is tried is the real `tool.call`. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import type { Classified } from "../../errors/colours.ts"
+import type { Classified, ToolError } from "../../errors/colours.ts"
 import * as Check from "../../internal/options.ts"
 import { internalsOf } from "../../tools/internals.ts"
 import type { Write } from "../../tools/pipeline.ts"
@@ -22,28 +21,27 @@ export const CurrentTap: Context.Reference<Tap | undefined> = Context.Reference<
 
 export type Definition = Write<unknown, unknown, unknown>
 
-const isDefinition = (write: unknown): write is Definition => Predicate.hasProperty(write, "run")
-
-const tapped = new WeakSet<Definition>()
-
 const through = <A, R>(
   code: () => Effect.Effect<A, Classified, R>,
   use: (tap: Tap, real: Effect.Effect<A, Classified, R>) => Effect.Effect<A, Classified, R>
 ) =>
   Effect.withFiber((fiber) => {
     const tap = fiber.getRef(CurrentTap)
-    // A write that the user's code makes in turn is part of the service, and gets no faults.
-    return tap ? use(tap, Effect.provideService(Effect.suspend(code), CurrentTap, undefined)) : code()
+    return tap ? use(tap, Effect.suspend(code)) : code()
   })
 
-/** Wraps a tool's `run` and `verify`, once. Outside a fiber that has a `CurrentTap`, they behave as before. */
-export const install = (owner: string, tool: Tool.Any): Definition => {
-  const { write } = internalsOf(owner, tool)
-  if (!isDefinition(write)) return Check.reject(`${owner}: the tool`, "from Tool.write", tool.name)
-  if (tapped.has(write)) return write
-  tapped.add(write)
+export interface Tapped<P, R> {
+  readonly definition: Definition
+  readonly call: (params: P) => Effect.Effect<unknown, ToolError, R>
+}
+
+/** A copy of a tool whose `run` and `verify` go through the calling fiber's `CurrentTap`. */
+export const tapped = <P, A, R>(owner: string, tool: Tool.Tool<"write", string, P, A, ToolError, R>): Tapped<P, R> => {
+  const { write, copyWith } = internalsOf<R>(owner, tool)
+  if (!write || !copyWith) return Check.reject(`${owner}: the tool`, "from Tool.write", tool.name)
   const { run, verify } = write
-  const wrapped: Pick<Definition, "run" | "verify"> = {
+  const { call } = copyWith({
+    ...write,
     run: (params, context) =>
       through(
         () => run(params, context),
@@ -56,6 +54,6 @@ export const install = (owner: string, tool: Tool.Any): Definition => {
           () => verify(params, context),
           (tap, real) => tap.verify(real)
         ))
-  }
-  return Object.assign(write, wrapped)
+  })
+  return { definition: write, call }
 }

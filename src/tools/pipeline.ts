@@ -15,7 +15,7 @@ import { retryLoop } from "../policies/retryLoop.ts"
 import type { Marks } from "../telemetry/calls.ts"
 import { toolMetrics } from "../telemetry/metrics.ts"
 import { spanEvent } from "../telemetry/spans.ts"
-import { CurrentIdempotencyKey } from "../writes/currentWrite.ts"
+import { CurrentSend } from "../writes/currentWrite.ts"
 import type { WriteContext, WriteDefinition } from "../writes/definition.ts"
 import { IdempotencyStore } from "../writes/IdempotencyStore.ts"
 import { performWrite } from "../writes/protocol.ts"
@@ -143,7 +143,7 @@ export const callWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
 
   const deliver: Deliver<A, R> = (lease, idempotencyKey) => {
     const send = attempt(policy, params, () => write.run(params, { idempotencyKey, scope: intent.scope }))
-    const keyed = Effect.provideService(send, CurrentIdempotencyKey, idempotencyKey)
+    const keyed = Effect.suspend(() => Effect.provideService(send, CurrentSend, { idempotencyKey, changes: 0 }))
     const retried = retryLoop(breaker.protect(dependency, lease.attempt(keyed)), {
       backoff,
       dependency,

@@ -7,7 +7,7 @@ import type { Classified } from "../errors/colours.ts"
 import { secretsIn } from "../errors/secrets.ts"
 import { logProblem } from "../telemetry/logs.ts"
 import { spanEvent } from "../telemetry/spans.ts"
-import { CurrentIdempotencyKey } from "./currentWrite.ts"
+import { CurrentSend } from "./currentWrite.ts"
 import type { WriteDefinition } from "./definition.ts"
 import { readStored, storedResult } from "./definition.ts"
 import type { Service } from "./IdempotencyStore.ts"
@@ -49,7 +49,7 @@ export const verifyOnce = Effect.fnUntraced(function* <P, A, R>(
   const askedAt = yield* Clock.currentTimeMillis
   const reply = yield* Effect.suspend(() => verify(params.value, { idempotencyKey, scope })).pipe(
     Effect.flatMap(checked),
-    Effect.provideService(CurrentIdempotencyKey, undefined),
+    Effect.provideService(CurrentSend, undefined),
     Effect.timeout(Math.min(write.timeout, deadlineAt - askedAt)),
     Effect.exit
   )

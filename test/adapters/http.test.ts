@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, ServerResponse } from "node:http"
 import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import { describe, expect, it } from "@effect/vitest"
-import { Cause, Duration, Effect, Exit, Layer, Logger, Redacted, Schema, Tracer } from "effect"
+import { Cause, Duration, Effect, Fiber, Exit, Layer, Logger, Redacted, Schema, Tracer } from "effect"
 import type { Scope } from "effect"
 import { Breaker, IdempotencyStore, PermanentError, Tool, Verdict } from "effect-triage"
 import type { ToolError } from "effect-triage"
@@ -197,6 +197,13 @@ describe.each([
         ended: "dangerous_write",
         error: { code: "not_found", applied: "maybe" }
       })
+    })
+
+    test("so does one after a change that was sent from another fiber", function* () {
+      const { url } = yield* service(status(201), status(404))
+      const http = yield* Http.client
+      const forked = Effect.flatMap(Effect.forkChild(http.post(url)), Fiber.join)
+      expect(yield* write(Effect.andThen(forked, http.get(url)))).toMatchObject({ ended: "dangerous_write" })
     })
 
     test("stops a client with retryTransient from sending a change twice", function* () {

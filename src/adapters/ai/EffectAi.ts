@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Check from "../../internal/options.ts"
 import type { Breaker } from "../../policies/Breaker.ts"
 import type * as Toolbox from "../../tools/Toolbox.ts"
-import { CurrentIdempotencyKey } from "../../writes/currentWrite.ts"
+import { CurrentSend } from "../../writes/currentWrite.ts"
 import type { IdempotencyStore } from "../../writes/IdempotencyStore.ts"
 import type { ToolboxTool } from "./declare.ts"
 import type { Policy } from "./handlers.ts"
@@ -76,10 +76,10 @@ export function toolbox(original: Toolkit.Any, policies: Record<string, Policy<A
 }
 
 /** In the handler of a guarded write, the key to send with its request. Anywhere else it is a defect. */
-export const idempotencyKey: Effect.Effect<string> = /* @__PURE__ */ Effect.flatMap(CurrentIdempotencyKey, (key) =>
-  key === undefined
+export const idempotencyKey: Effect.Effect<string> = /* @__PURE__ */ Effect.flatMap(CurrentSend, (send) =>
+  send === undefined
     ? Effect.die(new Error("EffectAi.idempotencyKey is only for a guarded write."))
-    : Effect.succeed(key)
+    : Effect.succeed(send.idempotencyKey)
 )
 
 /** Whether a response has a red error or a detected loop, after which your loop should not ask the model again. */

@@ -12,7 +12,7 @@ import { classify } from "../../errors/classify/colour.ts"
 import type { Classified } from "../../errors/colours.ts"
 import { amend, permanent } from "../../errors/construct.ts"
 import { maskText } from "../../errors/secrets.ts"
-import { CurrentIdempotencyKey } from "../../writes/currentWrite.ts"
+import { CurrentSend } from "../../writes/currentWrite.ts"
 import { credentialsOf, prepare } from "./outgoing.ts"
 
 export type Plain<R> = HttpClient.HttpClient.With<HttpClientError.HttpClientError, R>
@@ -23,9 +23,6 @@ const RESEND_REFUSED =
   "The HTTP client tried to send a write a second time, and was stopped. Take its retries off, and use `resend`."
 
 const changesThings = ({ method }: Request): boolean => !["GET", "HEAD", "OPTIONS", "QUERY"].includes(method)
-
-/** For each fiber, the key of the write in which it has sent a change that was not refused. */
-const changesSent = new WeakMap<object, string>()
 
 const classifyFailure = Effect.fnUntraced(function* (
   error: HttpClientError.HttpClientError,
@@ -45,15 +42,16 @@ export const exchange =
   ): Effect.Effect<HttpClientResponse.HttpClientResponse, Classified, R> =>
     Effect.withFiber((fiber) => {
       const { context } = fiber
-      const key = fiber.getRef(CurrentIdempotencyKey)
-      const followsChange = key !== undefined && changesSent.get(fiber) === key
+      const send = fiber.getRef(CurrentSend)
+      let ownChanges = 0
       let first: Request | undefined
       let refused = false
 
       // A client that retries runs this once for each send.
       const admit = (request: Request): Effect.Effect<Request, HttpClientError.HttpClientError> => {
-        if (key !== undefined && changesThings(request)) {
-          changesSent.set(fiber, key)
+        if (send !== undefined && changesThings(request)) {
+          send.changes++
+          ownChanges++
           refused = first !== undefined
         }
         first ??= request
@@ -67,8 +65,8 @@ export const exchange =
         const found = yield* classifyFailure(error, options)
         // Beneath `HttpClient.followRedirects`, the request that failed may not be the first one sent.
         const redirected = first !== undefined && error.request.url !== first.url
-        if (redirected || followsChange) return yield* amend(found, { applied: "maybe" })
-        if (found.applied === "no") changesSent.delete(fiber)
+        if (redirected || (send?.changes ?? 0) > ownChanges) return yield* amend(found, { applied: "maybe" })
+        if (send !== undefined && found.applied === "no") send.changes -= ownChanges
         return yield* found
       })
 

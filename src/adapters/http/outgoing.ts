@@ -10,7 +10,7 @@ import * as Redacted from "effect/Redacted"
 import { attempt } from "../../errors/classify/peek.ts"
 import { secretsIn } from "../../errors/secrets.ts"
 import { isSecretName, redact } from "../../errors/text.ts"
-import { CurrentIdempotencyKey } from "../../writes/currentWrite.ts"
+import { CurrentSend } from "../../writes/currentWrite.ts"
 
 type Request = HttpClientRequest.HttpClientRequest
 
@@ -70,7 +70,7 @@ export const prepare = (given: Request): Effect.Effect<Request> =>
     const rest = `${request.url.replace(/\?[^#]*/, "")}#${Option.getOrElse(request.hash, () => "")}`
     if (looksSecret(rest)) provide(HttpClient.TracerDisabledWhen, () => true)
 
-    const key = fiber.getRef(CurrentIdempotencyKey)
+    const key = fiber.getRef(CurrentSend)?.idempotencyKey
     if (key === undefined) return Effect.succeed(request)
     const init = Context.getOrUndefined(fiber.context, FetchHttpClient.RequestInit)
     provide(FetchHttpClient.RequestInit, { ...init, redirect: "manual" })

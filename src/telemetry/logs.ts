@@ -1,12 +1,30 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import { maskText } from "../errors/secrets.ts"
 import { escapeControls, safeText } from "../errors/text.ts"
 
 const LOG_LIMIT = 8000
 
+const MOST_PRINTED_VALUES = 100_000
+
+/** `Cause.pretty` writes whatever has no message as JSON, with no bound. This throws if that would be too much. */
+const checkSize = (thrown: unknown): void => {
+  let room = MOST_PRINTED_VALUES
+  const count = (_key: string, value: unknown) => {
+    if ((room -= Array.isArray(value) ? value.length + 1 : 1) < 0) throw new RangeError("Too large to print.")
+    return typeof value === "bigint" ? null : value
+  }
+  for (let link = thrown; Predicate.isObjectOrArray(link) && room-- > 0; link = Reflect.get(link, "cause")) {
+    if (typeof Reflect.get(link, "message") !== "string") JSON.stringify(link, count)
+  }
+}
+
 const describe = (cause: Cause.Cause<unknown>): string => {
   try {
+    for (const reason of cause.reasons) {
+      if (reason._tag !== "Interrupt") checkSize(reason._tag === "Die" ? reason.defect : reason.error)
+    }
     return Cause.pretty(cause)
   } catch {
     return "(a value that cannot be printed)"

@@ -113,12 +113,7 @@ describe.each(Object.entries(roles))("execute gives one plain result when %s is"
   const check = async (value: unknown) =>
     expectSound(role, await run(Effect.provide(execute(value), LoopGuard.layer())))
 
-  for (const [name, make] of Object.entries({ ...oddities, ...giants })) {
-    // The log prints a defect that has no message as JSON, and sets no bound on it.
-    const isUnbounded =
-      ["a failure", "a thrown value"].includes(role) && ["2^60 shared parts", "sparse array"].includes(name)
-    it.skipIf(isUnbounded)(name, () => check(make()))
-  }
+  it.each(Object.entries({ ...oddities, ...giants }))("%s", (_, make) => check(make()))
 
   it("any of 150 seeded values", async () => {
     const { anything } = generator(role)

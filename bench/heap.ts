@@ -48,7 +48,7 @@ const policy = Cockatiel.wrap(
     breaker: new Cockatiel.ConsecutiveBreaker(NEVER)
   })
 )
-await measure("cockatiel", () => policy.execute(() => Promise.reject(failure())))
+void (await measure("cockatiel", () => policy.execute(() => Promise.reject(failure()))))
 
 // Cockatiel's timers cannot be cancelled.
 process.exit(0)

@@ -49,5 +49,5 @@ export const promiseLoop =
 export const effectLoop = <E, R>(calls: number, call: (n: number) => Effect.Effect<unknown, E, R>) =>
   Effect.suspend(() => {
     let n = 0
-    return Effect.whileLoop({ while: () => n < calls, body: () => call(n), step: () => void n++ })
+    return Effect.whileLoop({ while: () => n < calls, body: () => call(n), step: () => n++ })
   })

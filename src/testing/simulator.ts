@@ -34,8 +34,6 @@ export interface Simulator {
   readonly drain: () => void
   /** Moves to the next timer and fires it, or says that there is none. */
   readonly advance: () => boolean
-  /** Set while a fiber waits on something outside the simulation, such as a promise. */
-  readonly awaitsReality: () => boolean
   /** Set once the steps have run out. From then on nothing runs, and `advance` says that there is no timer. */
   readonly exhausted: () => boolean
 }
@@ -67,7 +65,6 @@ export const makeSimulator = (start: number, onActivity?: Task, maxSteps = 50_00
   let ready: Array<Task> = []
   // The next to fire is last.
   const timers: Array<{ readonly at: number; readonly task: Task }> = []
-  const inReality = new Set<unknown>()
 
   const after = (millis: number, task: Task): Task => {
     const timer = { at: now + millis, task }
@@ -129,13 +126,8 @@ export const makeSimulator = (start: number, onActivity?: Task, maxSteps = 50_00
         fibers--
         onActivity?.()
       },
-      onBlock: (fiber, blockedOn) => {
-        if (blockedOn === undefined) inReality.add(fiber)
-      },
-      onUnblock: (fiber) => {
-        inReality.delete(fiber)
-        onActivity?.()
-      }
+      onBlock: () => {},
+      onUnblock: () => onActivity?.()
     }
 
     return {
@@ -171,7 +163,6 @@ export const makeSimulator = (start: number, onActivity?: Task, maxSteps = 50_00
       next.task()
       return true
     },
-    awaitsReality: () => inReality.size > 0,
     exhausted
   }
 }

@@ -35,7 +35,9 @@ describeWith("redis-server", "SharedBreaker on Redis", (program) => {
     admin = connect()
     await admin.connect()
   })
-  beforeEach(async () => void (await admin.flushAll()))
+  beforeEach(async () => {
+    await admin.flushAll()
+  })
   afterAll(async () => {
     admin.destroy()
     await stop()

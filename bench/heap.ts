@@ -14,14 +14,14 @@ let attempts = 0
 const failure = () => (attempts++, new TransientError({ code: "server_error", message: "down" }))
 const attempt = Effect.suspend(() => Effect.fail(failure()))
 
-const measure = async <A>(name: string, start: () => A): Promise<Array<A>> => {
+const measure = async <A>(name: string, start: () => A, stop?: (calls: Array<A>) => Promise<void>) => {
   attempts = 0
   const before = heapUsed()
   const calls = Array.from({ length: CALLS }, start)
   await setImmediate()
   const perCall = (heapUsed() - before) / CALLS / 1000
   console.log(`  ${name.padEnd(16)} ${perCall.toFixed(2)} kB  (${attempts} attempts made)`)
-  return calls
+  await stop?.(calls)
 }
 
 // No circuit may open, or calls would be refused and not wait.
@@ -34,12 +34,14 @@ const stop = (fibers: Array<Fiber.Fiber<unknown, unknown>>) => Effect.runPromise
 
 console.log(`Heap per call, with ${CALLS} in backoff behind a retry and a breaker`)
 const retry = Retry.transient({ base: HOUR, maxDelay: 2 * HOUR })
-await measure("effect-triage", () => runtime.runFork(attempt.pipe(Breaker.protect("service"), retry))).then(stop)
+await measure("effect-triage", () => runtime.runFork(attempt.pipe(Breaker.protect("service"), retry)), stop)
 
 const schedule = Schedule.exponential(HOUR).pipe(Schedule.jittered, Schedule.upTo({ times: 3 }))
-await measure("stock Effect", () =>
-  runtime.runFork(attempt.pipe(stock.execute({ key: "service" }), Effect.retry(schedule)))
-).then(stop)
+await measure(
+  "stock Effect",
+  () => runtime.runFork(attempt.pipe(stock.execute({ key: "service" }), Effect.retry(schedule))),
+  stop
+)
 
 const policy = Cockatiel.wrap(
   Cockatiel.retry(Cockatiel.handleAll, { maxAttempts: 3, backoff: new Cockatiel.ConstantBackoff(HOUR) }),
@@ -48,7 +50,7 @@ const policy = Cockatiel.wrap(
     breaker: new Cockatiel.ConsecutiveBreaker(NEVER)
   })
 )
-void (await measure("cockatiel", () => policy.execute(() => Promise.reject(failure()))))
+await measure("cockatiel", () => policy.execute(() => Promise.reject(failure())))
 
 // Cockatiel's timers cannot be cancelled.
 process.exit(0)

@@ -1,8 +1,10 @@
 /** What every implementation of the `Breaker` service has in common. */
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
+import type { Fiber } from "effect/Fiber"
 import type { TransientError } from "../errors/colours.ts"
 import { isTransient } from "../errors/colours.ts"
 import { transient } from "../errors/construct.ts"
@@ -31,6 +33,27 @@ export const settingsOf = (owner: string, options: BreakerOptions): Settings => 
   threshold: Options.count(`${owner}: threshold`, options.threshold ?? 5, 1),
   cooldown: Options.positiveMillis(`${owner}: cooldown`, options.cooldown ?? "30 seconds")
 })
+
+interface Probe {
+  readonly name: string
+  running: boolean
+}
+
+const CurrentProbes = Context.Reference<ReadonlyArray<Probe>>("effect-triage/Probes", { defaultValue: () => [] })
+
+/** Marks what runs inside as part of a circuit's probe, until that ends. */
+export const asProbe = <A, E, R>(name: string, self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.withFiber((fiber) => {
+    const probe = { name, running: true }
+    const marked = Effect.provideService(self, CurrentProbes, [...fiber.getRef(CurrentProbes), probe])
+    return Effect.onExitPrimitive(marked, (): undefined => {
+      probe.running = false
+    })
+  })
+
+/** A probe that calls its own dependency again must be let through, or its circuit could never close. */
+export const isInsideProbe = (name: string, fiber: Fiber<unknown, unknown>): boolean =>
+  fiber.getRef(CurrentProbes).some((probe) => probe.running && probe.name === name)
 
 export const outcomeOf = (exit: Exit.Exit<unknown, unknown>): Outcome => {
   if (exit._tag === "Success") return "success"

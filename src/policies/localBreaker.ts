@@ -6,7 +6,7 @@ import * as Ref from "effect/Ref"
 import { makeRoom } from "../internal/evict.ts"
 import { recordCircuitState } from "../telemetry/metrics.ts"
 import type { Service } from "./Breaker.ts"
-import { makeAnnouncer, outcomeOf, refusal } from "./breakerParts.ts"
+import { asProbe, isInsideProbe, makeAnnouncer, outcomeOf, refusal } from "./breakerParts.ts"
 import * as Circuit from "./circuit.ts"
 
 const MAX_CIRCUITS = 10_000
@@ -53,11 +53,12 @@ export const makeLocalBreaker = (settings: Circuit.Settings): Service => {
       Effect.withFiber<A, E | ReturnType<typeof refusal>, R>((fiber) => {
         const circuit = get(name)
         if (circuit.state === "closed") return observe(name, circuit.epoch, self, fiber)
+        if (circuit.state === "half_open" && isInsideProbe(name, fiber)) return self
         const now = nowOf(fiber)
         const wait = Circuit.refusesFor(circuit, now)
         if (wait > 0) return Effect.fail(refusal(name, wait))
         const probing = Circuit.startProbe(circuit, now, settings)
-        return observe(name, probing.epoch, Effect.andThen(set(name, probing, fiber), self), fiber)
+        return observe(name, probing.epoch, Effect.andThen(set(name, probing, fiber), asProbe(name, self)), fiber)
       }),
     state: (name) => Effect.withFiber((fiber) => Effect.succeed(Circuit.stateAt(get(name), nowOf(fiber)))),
     subscribe,

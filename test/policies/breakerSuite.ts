@@ -148,6 +148,17 @@ export const breakerSuite = ({ layer, advanceStore }: Subject) => {
     expect(yield* state).toBe("closed")
   })
 
+  test("lets a probe call its own dependency again, but not once it has ended", function* () {
+    yield* coolDown
+    const inner = Breaker.protect(Effect.context<Breaker.Breaker>(), "a")
+    const probeContext = yield* Breaker.protect(inner, "a")
+    expect(yield* state).toBe("closed")
+    yield* coolDown
+    const probe = yield* pendingCall
+    expect(yield* Effect.provideContext(call(), probeContext)).toBe("circuit_open")
+    yield* probe.interrupt
+  })
+
   test("streams its transitions", function* () {
     const seen = yield* start(Stream.runCollect(Stream.take(Breaker.transitions, 7)))
     yield* Effect.all([coolDown, call(yellow), advance(30_000), call(), Breaker.holdOpen("a"), Breaker.reset("a")])

@@ -9,7 +9,7 @@ import * as Scope from "effect/Scope"
 import { transient } from "../../errors/construct.ts"
 import * as Check from "../../internal/options.ts"
 import * as Breaker from "../../policies/Breaker.ts"
-import { makeAnnouncer, outcomeOf, refusal, settingsOf } from "../../policies/breakerParts.ts"
+import { asProbe, isInsideProbe, makeAnnouncer, outcomeOf, refusal, settingsOf } from "../../policies/breakerParts.ts"
 import type { Outcome, Settings } from "../../policies/circuit.ts"
 import { recordCircuitState } from "../../telemetry/metrics.ts"
 import { makeStoreGuard } from "./storeGuard.ts"
@@ -74,7 +74,7 @@ const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, sto
       })
     ).pipe(Effect.flatMap((moved) => announce(name, at, moved)))
 
-  const protect: Breaker.Service["protect"] = (name, self) =>
+  const guard: Breaker.Service["protect"] = (name, self) =>
     Effect.uninterruptibleMask((restore) =>
       Effect.scopedWith(
         Effect.fnUntraced(function* (scope) {
@@ -92,7 +92,8 @@ const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, sto
               startImmediately: true
             })
           }
-          return yield* Effect.onExit(restore(self), (exit) => record(name, at, admission, outcomeOf(exit)))
+          const call = admission.probe ? asProbe(name, self) : self
+          return yield* Effect.onExit(restore(call), (exit) => record(name, at, admission, outcomeOf(exit)))
         })
       )
     )
@@ -123,7 +124,10 @@ const make = Effect.fnUntraced(function* ({ threshold, cooldown }: Settings, sto
   })
 
   return Breaker.Breaker.of({
-    protect,
+    protect: (name, self) =>
+      Effect.withFiber((fiber) =>
+        isInsideProbe(name, fiber) && !switches.known(name).held ? self : guard(name, self)
+      ),
     state: (name) =>
       attempt(Effect.flatMap(switches.latest(name), (at) => stateUnder(name, at))).pipe(
         Effect.map((state) => state ?? (switches.known(name).held ? "open" : "closed"))

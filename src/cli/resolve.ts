@@ -75,7 +75,7 @@ const loginName = Effect.try({
 const consequenceOf = ({ applied, result, newKey }: Input): string => {
   if (!applied) return `The next call sends it again, under ${newKey ? "a new" : "the same"} idempotency key.`
   return Option.match(result, {
-    onSome: (json) => `Later calls get ${JSON.stringify(json)} and send nothing.`,
+    onSome: (json) => `Later calls send nothing, and get ${JSON.stringify(json)} if it fits the tool's success schema.`,
     onNone: () => "Later calls send nothing. With no --result, they get key_conflict if the tool returns a value."
   })
 }

@@ -64,7 +64,7 @@ export const findWrite = Effect.fnUntraced(function* (
     endedAt: doubt?.endedAt,
     updatedAt,
     params: "params" in state ? parseMasked(state.params) : undefined,
-    result: state._tag === "Applied" && state.result !== undefined ? parseMasked(state.result) : undefined,
+    result: state._tag === "Applied" && typeof state.result === "string" ? parseMasked(state.result) : undefined,
     error: failure && { code: failure.code, message: failure.message },
     audit
   }

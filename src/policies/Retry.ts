@@ -2,7 +2,7 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Schedule from "effect/Schedule"
-import type { TransientError } from "../errors/colours.ts"
+import type { TransientError } from "../errors/ToolError.ts"
 import { makeBackoff } from "./backoff.ts"
 import { retryLoop } from "./retryLoop.ts"
 
@@ -43,9 +43,9 @@ const retrying = (options: TransientOptions = {}): Retrying => {
  * Retries an effect's transient failures. The last error gains `attempts`, and is `applied: "maybe"` if any attempt was.
  * It repeats requests that may have had an effect, so never put it inside a write.
  */
-export function transient<A, E, R>(self: Effect.Effect<A, E, R>, options?: TransientOptions): Effect.Effect<A, E, R>
-/** The form of `Retry.transient` for `.pipe`. */
 export function transient(options?: TransientOptions): Retrying
+/** The form of `Retry.transient` that takes the effect first. */
+export function transient<A, E, R>(self: Effect.Effect<A, E, R>, options?: TransientOptions): Effect.Effect<A, E, R>
 export function transient<A, E, R>(
   first?: Effect.Effect<A, E, R> | TransientOptions,
   options?: TransientOptions

@@ -38,6 +38,9 @@ const exponential = (owner: string, options: Options): (() => Schedule.Schedule<
 
 /** `owner` goes before an option's name in the error for a bad one. */
 export const makeBackoff = (owner: string, options: Options): Backoff => {
+  if (typeof options !== "object" || Schedule.isSchedule(options)) {
+    Check.reject(`${owner}options`, "an object, such as { retries: 0 } or { schedule }", options)
+  }
   const maxDelay = Check.millis(`${owner}maxDelay`, options.maxDelay ?? 30_000)
   const { schedule } = options
   if (schedule !== undefined && !Schedule.isSchedule(schedule)) Check.reject(`${owner}schedule`, "a Schedule", schedule)

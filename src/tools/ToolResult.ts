@@ -1,7 +1,7 @@
 /** What the model reads: one plain JSON result for each call. */
 import * as Duration from "effect/Duration"
 import type * as Schema from "effect/Schema"
-import type { SuggestedAction, ToolError } from "../errors/colours.ts"
+import type { SuggestedAction, ToolError } from "../errors/ToolError.ts"
 import { safeText } from "../errors/text.ts"
 import { strategy } from "../errors/ToolError.ts"
 import { excerptJson } from "./plainJson.ts"

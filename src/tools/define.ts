@@ -3,11 +3,13 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Classified, PermanentError, ToolError } from "../errors/colours.ts"
-import { permanent } from "../errors/construct.ts"
+import { isClassified } from "../errors/colours.ts"
+import { amend, permanent } from "../errors/construct.ts"
 import { safeText } from "../errors/text.ts"
 import * as Check from "../internal/options.ts"
 import { makeBackoff } from "../policies/backoff.ts"
 import { makeObserver } from "../telemetry/calls.ts"
+import { CurrentSend } from "../writes/currentWrite.ts"
 import type { JsonCodec } from "../writes/definition.ts"
 import { paramsHashOf, writeIdOf } from "../writes/keys.ts"
 import type { Intent } from "../writes/transitions.ts"
@@ -48,7 +50,8 @@ export const intentOf = <P>(
   params: P
 ): Effect.Effect<Intent, Classified> =>
   Effect.gen(function* () {
-    const json = yield* Effect.mapError(codec.encode(params), (error) => badParams(tool, error))
+    // They fit the schema already, so it is the schema that cannot be stored, and no caller can mend that.
+    const json = yield* Effect.orDie(codec.encode(params))
     const key = keyOf(params)
     if (typeof key !== "string") return yield* Effect.die(new TypeError(`key must return a string, got ${typeof key}`))
     if (key.trim() === "") {
@@ -59,6 +62,12 @@ export const intentOf = <P>(
     const writeId = writeIdOf(scope, tool, key)
     return { writeId, scope, tool, key, params: JSON.stringify(json), paramsHash: paramsHashOf(json, params) }
   }).pipe(Effect.catchDefect((defect) => reportBug(tool, Cause.die(defect), "no", params)))
+
+/** Inside a write's `run`, "no effect" would be taken for the write's own, though its change may have come first. */
+const failForCaller = <E extends ToolError>(error: E): Effect.Effect<never, E> =>
+  Effect.withFiber((fiber) =>
+    Effect.fail(isClassified(error) && fiber.getRef(CurrentSend) ? amend(error, { applied: "maybe" }) : error)
+  )
 
 export const assemble = <Kind extends Tool.Kind, Name extends string, P, A, E extends ToolError, R>(
   kind: Kind,
@@ -77,7 +86,10 @@ export const assemble = <Kind extends Tool.Kind, Name extends string, P, A, E ex
         onSuccess: () => parts.invoke(params, undefined)
       }
     )
-    return Effect.map(observe(checked, undefined), (outcome) => outcome.value)
+    return Effect.matchEffect(observe(checked, undefined), {
+      onSuccess: (outcome) => Effect.succeed(outcome.value),
+      onFailure: failForCaller
+    })
   }
   const tool = { kind, name, description, parameters, success, polling, call, [InternalsKey]: { ...parts, observe } }
   return tool

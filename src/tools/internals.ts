@@ -18,4 +18,9 @@ export interface Internals<P, A, E extends ToolError, R> {
 export const InternalsKey: unique symbol = Symbol.for("effect-triage/Tool")
 
 export const internalsOf = <R>(owner: string, tool: Tool.Any<R>): Internals<unknown, unknown, ToolError, R> =>
-  Reflect.get(Object(tool), InternalsKey) ?? Check.reject(`${owner}: each tool`, "from Tool.read or Tool.write", tool)
+  Reflect.get(Object(tool), InternalsKey) ??
+  Check.reject(
+    `${owner}: each tool`,
+    "from Tool.read or Tool.write",
+    Array.isArray(tool) ? "an array: spread it" : tool
+  )

@@ -48,23 +48,36 @@ const limited = <A, E, R>(self: Effect.Effect<A, E, R>, duration: number, messag
     orElse: () => Effect.fail(transient({ code: "timeout", message: message() }))
   })
 
+const missedDeadline =
+  ({ name, deadline }: Policy) =>
+  () =>
+    `${name} did not finish within its deadline of ${deadline} ms.`
+
+/** An attempt ends itself at the deadline, and so counts against its circuit. This much later, any other wait is cut. */
+const DEADLINE_SLACK = 10
+
 const withDeadline = <A, E, R>(policy: Policy, deadlineAt: number, self: Effect.Effect<A, E, R>) =>
   deadlineAt === Infinity
     ? self
     : Effect.flatMap(Clock.currentTimeMillis, (now) =>
-        limited(
-          self,
-          deadlineAt - now,
-          () => `${policy.name} did not finish within its deadline of ${policy.deadline} ms.`
-        )
+        limited(self, deadlineAt - now + DEADLINE_SLACK, missedDeadline(policy))
       )
 
-const attempt = <A, R>(policy: Policy, params: unknown, run: () => Effect.Effect<A, Classified, R>) =>
-  limited(
-    guarded(policy.name, params, run),
-    policy.timeout,
-    () => `${policy.name} timed out after ${policy.timeout} ms.`
-  )
+const attempt = <A, R>(
+  policy: Policy,
+  deadlineAt: number,
+  params: unknown,
+  run: () => Effect.Effect<A, Classified, R>
+) => {
+  const { name, timeout } = policy
+  const self = guarded(name, params, run)
+  const timed = limited(self, timeout, () => `${name} timed out after ${timeout} ms.`)
+  return deadlineAt === Infinity
+    ? timed
+    : Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        now + timeout <= deadlineAt ? timed : limited(self, deadlineAt - now, missedDeadline(policy))
+      )
+}
 
 const announceRetry =
   (tool: string, callId: string | undefined) => (error: TransientError, attempt: number, wait: number) =>
@@ -90,7 +103,7 @@ export const callRead = <P, A, R>(
   Effect.flatMap(deadlineOf(policy), (deadlineAt) => {
     const { name, dependency, backoff } = policy
     const once = Breaker.protect(
-      attempt(policy, params, () => run(params)),
+      attempt(policy, deadlineAt, params, () => run(params)),
       dependency
     )
     const retried = retryLoop(once, { backoff, dependency, deadlineAt, beforeWait: announceRetry(name, callId) })
@@ -142,7 +155,7 @@ export const callWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   const announce = announceRetry(name, callId)
 
   const deliver: Deliver<A, R> = (lease, idempotencyKey) => {
-    const send = attempt(policy, params, () => write.run(params, { idempotencyKey, scope: intent.scope }))
+    const send = attempt(policy, deadlineAt, params, () => write.run(params, { idempotencyKey, scope: intent.scope }))
     const keyed = Effect.suspend(() => Effect.provideService(send, CurrentSend, { idempotencyKey, changes: 0 }))
     const retried = retryLoop(breaker.protect(dependency, lease.attempt(keyed)), {
       backoff,

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { Classified, PermanentError } from "../errors/colours.ts"
+import type { Classified, PermanentError } from "../errors/ToolError.ts"
 import { permanent } from "../errors/construct.ts"
 import { recordInDoubt } from "../telemetry/metrics.ts"
 import { IdempotencyStore } from "./IdempotencyStore.ts"

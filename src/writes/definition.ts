@@ -4,6 +4,7 @@ import type * as Schema from "effect/Schema"
 import type { Classified } from "../errors/colours.ts"
 import { logProblem } from "../telemetry/logs.ts"
 import type { Service } from "./IdempotencyStore.ts"
+import type { StoredResult } from "./record.ts"
 import type { Intent } from "./transitions.ts"
 import type { Verdict } from "./Verdict.ts"
 
@@ -42,18 +43,18 @@ export interface WriteCall<P, A, R> {
   readonly deadlineAt: number
 }
 
-/** A result as JSON text. One that cannot be encoded is left out, since the write has happened all the same. */
+/** A result as JSON text. It never fails, since the write has happened whether or not its result can be encoded. */
 export const storedResult = <A>(
   codec: JsonCodec<A>,
   value: A,
   { tool, writeId }: Pick<Intent, "tool" | "writeId">
-): Effect.Effect<string | undefined> =>
+): Effect.Effect<StoredResult> =>
   Effect.flatMap(Effect.exit(Effect.map(codec.encode(value), (json) => JSON.stringify(json))), (exit) => {
     if (Exit.isSuccess(exit)) return Effect.succeed(exit.value)
     // A stored result that is missing reads back as `undefined`, so nothing is lost.
     if (value === undefined && codec.is(value)) return Effect.undefined
     const summary = "A write succeeded, but its result could not be encoded and is not stored."
-    return Effect.as(logProblem("Error", summary, { tool, writeId }, exit.cause), undefined)
+    return Effect.as(logProblem("Error", summary, { tool, writeId }, exit.cause), null)
   })
 
 /** Reads stored JSON text. It fails if the schema has changed too much since. */

@@ -7,7 +7,7 @@ import type { Classified } from "../errors/colours.ts"
 import type { WriteCall } from "./definition.ts"
 import type { RecordIn } from "./record.ts"
 import { reach, stamp, storeUnavailable } from "./storeAccess.ts"
-import { renew } from "./transitions.ts"
+import { leaseEnd, renew } from "./transitions.ts"
 
 /** Not a `TransientError`, so it is neither retried nor held against the dependency's circuit. */
 export interface LeaseLost {
@@ -42,7 +42,7 @@ export const makeLease = <P, A, R>(call: WriteCall<P, A, R>, claimed: RecordIn<"
     Effect.flatMap(stamp, (at) => {
       const renewed = renew(held, wait + timeout, at)
       return Effect.matchEffect(
-        reach(() => call.store.compareAndSet(held.version, renewed)),
+        reach(() => call.store.compareAndSet(held.version, renewed), call.deadlineAt),
         {
           onFailure: lost,
           onSuccess: (stored) =>
@@ -58,7 +58,7 @@ export const makeLease = <P, A, R>(call: WriteCall<P, A, R>, claimed: RecordIn<"
     else inDoubt ||= !hadNoEffect(exit.cause)
   }
 
-  const coversAttempt = (now: number): boolean => now + timeout <= held.state.leaseUntil
+  const coversAttempt = (now: number): boolean => leaseEnd(now, timeout) <= held.state.leaseUntil
 
   return {
     attempt: Effect.fnUntraced(function* (send) {

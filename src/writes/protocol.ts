@@ -32,6 +32,8 @@ export interface Written<A> {
 /** A call goes round again only when another has changed the record, so this bounds contention and nothing else. */
 const MAX_ROUNDS = 64
 
+const EARLIER_CALL = "This call sent nothing. An earlier one may have made the write, and its record cannot be read."
+
 const replay = Effect.fnUntraced(function* <A>(
   codec: JsonCodec<A>,
   record: RecordIn<"Applied">,
@@ -39,13 +41,13 @@ const replay = Effect.fnUntraced(function* <A>(
 ): Effect.fn.Return<A, PermanentError> {
   const text = record.state.result
   const nothing: unknown = undefined
-  const missing = codec.is(nothing) ? Exit.succeed(nothing) : Exit.fail("no result")
-  const result = text === undefined ? missing : yield* readStored(codec, text)
+  const missing = text === undefined && codec.is(nothing) ? Exit.succeed(nothing) : Exit.fail("no result")
+  const result = typeof text === "string" ? yield* readStored(codec, text) : missing
   if (Exit.isSuccess(result)) {
     return sameParams ? result.value : yield* keyConflict(record, ", with different parameters", result.value)
   }
   // Undecoded, a secret in the stored JSON would look like any other field.
-  const shown = text === undefined || mayHoldSecrets(codec.schema.ast) ? undefined : JSON.parse(text)
+  const shown = typeof text !== "string" || mayHoldSecrets(codec.schema.ast) ? undefined : JSON.parse(text)
   const how = sameParams ? ", but its result cannot be read" : ", with different parameters"
   return yield* keyConflict(record, how, shown)
 })
@@ -66,7 +68,9 @@ export const performWrite = Effect.fnUntraced(function* <P, A, R>(
   const read = Effect.mapError(
     reach(() => store.read(intent.writeId), deadlineAt),
     (error) =>
-      inquiring ? dangerous(unrecorded(), "its store cannot be reached", error) : amend(error, { applied: "no" })
+      inquiring
+        ? dangerous(unrecorded(), "its store cannot be reached", error)
+        : amend(error, { applied: "no", message: `${EARLIER_CALL} ${error.message}` })
   )
 
   // Most writes are new, so a call begins by claiming, and reads only if that fails.

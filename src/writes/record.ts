@@ -15,7 +15,7 @@ const Failure = Schema.Struct({
 const State = Schema.Union([
   Schema.TaggedStruct("InFlight", { params: Schema.String, leaseUntil: Instant }),
   Schema.TaggedStruct("Unknown", { params: Schema.String, endedAt: Instant, failure: Schema.optionalKey(Failure) }),
-  Schema.TaggedStruct("Applied", { result: Schema.optionalKey(Schema.String) }),
+  Schema.TaggedStruct("Applied", { result: Schema.optionalKey(Schema.NullOr(Schema.String)) }),
   Schema.TaggedStruct("NotApplied", { failure: Schema.optionalKey(Failure) })
 ])
 
@@ -60,6 +60,9 @@ export type WriteRecord = typeof WriteRecord.Type
 export type AuditEntry = typeof AuditEntry.Type
 
 export type State = typeof State.Type
+
+/** JSON text; `undefined` when there was no result, and `null` when there was one that could not be encoded. */
+export type StoredResult = string | null | undefined
 
 export type Failure = typeof Failure.Type
 

@@ -1,6 +1,6 @@
 /** Every way that a write record can change, as pure functions. The caller stores the result by compare-and-set. */
 import { idempotencyKeyOf } from "./keys.ts"
-import type { AuditEntry, Failure, RecordIn, State, WriteRecord } from "./record.ts"
+import type { AuditEntry, Failure, RecordIn, State, StoredResult, WriteRecord } from "./record.ts"
 
 /** The time of a change, and the version that it gets. */
 export interface Stamp {
@@ -49,7 +49,7 @@ const move = <S extends State>(record: WriteRecord, state: S, stamp: Stamp) => (
   updatedAt: Math.floor(stamp.now)
 })
 
-const applied = (record: WriteRecord, result: string | undefined, stamp: Stamp): WriteRecord =>
+const applied = (record: WriteRecord, result: StoredResult, stamp: Stamp): WriteRecord =>
   move(record, { _tag: "Applied", ...(result !== undefined && { result }) }, stamp)
 
 /** The stored key stays as it was sent, so that a late success can still be matched to it. */
@@ -58,8 +58,13 @@ const notApplied = (record: WriteRecord, failure: Failure | undefined, newKey: b
   generation: record.generation + (newKey ? 1 : 0)
 })
 
+/** The latest time that a `Date` can hold. */
+const END_OF_TIME = 8.64e15
+
+export const leaseEnd = (now: number, covers: number): number => Math.min(now + covers, END_OF_TIME)
+
 const inFlight = (params: string, covers: number, stamp: Stamp) =>
-  ({ _tag: "InFlight", params, leaseUntil: Math.floor(stamp.now + covers + LEASE_GRACE) }) as const
+  ({ _tag: "InFlight", params, leaseUntil: Math.floor(leaseEnd(stamp.now, covers + LEASE_GRACE)) }) as const
 
 /** `covers` is the time, from now, by which the attempt will be over. */
 export const claim = (
@@ -91,7 +96,7 @@ export const renew = (held: RecordIn<"InFlight">, covers: number, stamp: Stamp):
 
 /** How the sends of one claim ended. An interruption has no `failure`. */
 export type Ending =
-  | { readonly _tag: "Landed"; readonly result: string | undefined }
+  | { readonly _tag: "Landed"; readonly result: StoredResult }
   | { readonly _tag: "InDoubt"; readonly failure: Failure | undefined }
   | { readonly _tag: "NoEffect"; readonly failure: Failure | undefined; readonly rejected: boolean }
 
@@ -119,7 +124,7 @@ export const finish = (
 
 /** The other side's answer, with a result as JSON text. `askedAt` is when the query began. */
 export type Answer =
-  | { readonly _tag: "Applied"; readonly result: string | undefined }
+  | { readonly _tag: "Applied"; readonly result: StoredResult }
   | { readonly _tag: "NotApplied" | "Absent"; readonly askedAt: number }
 
 /** What an answer makes of a record in doubt; nothing, when it proves nothing. */
@@ -142,7 +147,7 @@ export const decide = (
   record: WriteRecord,
   doubt: Doubt,
   decision: Omit<AuditEntry, "at" | "idempotencyKey">,
-  result: string | undefined,
+  result: StoredResult,
   stamp: Stamp
 ): WriteRecord => ({
   ...(decision.verdict === "applied"

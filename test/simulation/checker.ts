@@ -47,7 +47,7 @@ const problemWith = (told: Told, effects: Ledger, settleAfterIsTrue: boolean): s
   if (effects.some(({ params }) => params.call === call.id))
     return `was told not applied (${error.code}), but it landed`
   // A call that could not use the store speaks only for itself. Any other speaks for every call that sent before it.
-  if (error.code === "store_unavailable" || error.message === READ_ONLY) return undefined
+  if (error.code === "store_unavailable" || error.message.endsWith(READ_ONLY)) return undefined
   const earlier = effects.some(({ params }) => params.at < began)
   return earlier ? `was told not applied (${error.code}), but an earlier request landed` : undefined
 }

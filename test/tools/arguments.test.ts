@@ -152,7 +152,7 @@ describe("fields", () => {
         d: Schema.Int.pipe(Schema.withDecodingDefaultKey(Effect.succeed(7)))
       })
     )
-    expect(await optional.accepted({ a: null, b: null, c: null, d: null })).toEqual({ c: null, d: 7 })
+    expect(await optional.accepted({ a: null, b: null, c: null, d: null })).toStrictEqual({ c: null, d: 7 })
     expect(await refund.refused({ ...clean, cents: null })).toContain("cents: expected number, got null")
   })
 

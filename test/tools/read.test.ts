@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Schema } from "effect"
+import { Effect, Schedule, Schema } from "effect"
 import { Breaker, PermanentError, Tool } from "effect-triage"
 import { FakeRemote, Faults } from "effect-triage/testing"
 import { failureOf, timed, timesOf, within } from "../support/time.ts"
@@ -38,6 +38,18 @@ describe("a read", () => {
   scenario("is cut off at its deadline", function* () {
     const call = weather(Faults.script("hang"), { deadline: 2500 }).call(oslo)
     expect(yield* timed(call)).toMatchObject({ at: 2500, outcome: { code: "timeout" } })
+  })
+
+  scenario("opens the circuit of a hung dependency when its deadline is shorter than its timeout", function* () {
+    const call = weather(Faults.random({ seed: 1, rates: { hang: 1 } }), { deadline: 2500 }).call(oslo)
+    for (let n = 0; n < 5; n++) expect(yield* failureOf(call, 2500)).toMatchObject({ code: "timeout", attempts: 1 })
+    expect(yield* Breaker.state("weather")).toBe("open")
+  })
+
+  scenario("is cut off just after its deadline when it is held up between attempts", function* () {
+    const schedule = Schedule.modifyDelay(Schedule.forever, () => Effect.never)
+    const call = weather(outage(), { deadline: 2500, retry: { schedule } }).call(oslo)
+    expect(yield* timed(call)).toMatchObject({ at: 2510, outcome: { code: "timeout" } })
   })
 
   scenario("counts each attempt against its dependency's circuit, and probes with one request", function* () {
@@ -108,6 +120,12 @@ describe("an option that makes no sense", () => {
     [{ verify: true }, "verify"],
     [{ verifyFor: -1 }, "verifyFor"],
     [{ settleAfter: "soon" }, "settleAfter"],
+    [{ settleAfter: { minute: 5 } }, "settleAfter"],
+    [{ settleAfter: {} }, "settleAfter"],
+    [{ settleAfter: { minutes: NaN } }, "settleAfter"],
+    [{ settleAfter: [NaN, 0] }, "settleAfter"],
+    [{ retry: false }, "retry.options"],
+    [{ retry: Schedule.forever }, "retry.options"],
     [{ resend: "always" }, "resend"]
   ])("throws as the tool is defined: %o", (options, name) => {
     expect(() => refundOn(FakeRemote.make(), options as never)).toThrow(`: ${name} must be`)

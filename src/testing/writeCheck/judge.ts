@@ -70,6 +70,14 @@ const whyItRepeats = (history: History, { settleAfter = 0, resend, lateBy }: Ter
         '"not found", and keep `notApplied` for a write that the service has refused or cancelled for good.'
     }
   }
+  if (wrong?.by === "Absent" && settleAfter > lateBy && !history.answers.includes("applied")) {
+    return {
+      option: "verify",
+      advice:
+        `\`verify\` still gave \`absent\` after \`settleAfter\` (${span(settleAfter)}) for a write that had landed. ` +
+        "Check that it looks in the right place. If the status query only lags that long, raise `settleAfter`."
+    }
+  }
   if (wrong?.by === "Absent") {
     return {
       option: "settleAfter",

@@ -15,6 +15,7 @@ import {
   isJsonObject,
   isOptional,
   itemShape,
+  jsonStageOf,
   mayBeString,
   structsFor
 } from "./shape.ts"
@@ -60,7 +61,11 @@ const againstIgnoring = (structs: Structs, json: Schema.JsonObject, key: string,
 
 /** Models that must fill in every field send `null` for the ones they would leave out. */
 const meansLeftOut = (structs: Structs, key: string, shape: Shape): boolean =>
-  !admits(shape, null) &&
+  // The JSON codec writes `undefined` as `null`, which does not make `null` a value of the field.
+  !admits(
+    { ...shape, forms: shape.members.filter((member) => !SchemaAST.isUndefined(member)).map(jsonStageOf) },
+    null
+  ) &&
   structs.some((struct) => {
     const field = fieldOf(struct, key)
     return field !== undefined && isOptional(field)

@@ -9,15 +9,19 @@ import manifest from "../package.json" with { type: "json" }
 const LISTING = "docs/api.txt"
 const problems: Array<string> = []
 
-/** The top-level statements of a declaration file. The compiler starts each, or its doc comment, in the first column. */
+const DOCUMENTED = "@documented "
+
+/** The top-level statements of a declaration file. The compiler starts each with a keyword in the first column. */
 const statementsOf = (file: string) =>
-  [...readFileSync(file, "utf8").matchAll(/^(\/\*\*(?:(?!\*\/)[^])*\*\/\n)?([a-z].*(?:\n[ }\])>].*)*)/gm)].map(
-    ([, doc, text = ""]) => ({
-      documented: doc !== undefined,
-      name: /^(?:export )?(?:declare )?(?:const|function|class|interface|type|namespace) (\w+)/.exec(text)?.[1],
-      text: text.replace(/^ *\/\*\*[^]*?\*\/\n/gm, "")
+  readFileSync(file, "utf8")
+    .replace(/\/\*\*(?:(?!\*\/)[^])*\*\/\n(?=[a-z])/g, DOCUMENTED)
+    .replace(/ *\/\*\*[^]*?\*\/\n?/g, "")
+    .split(/^(?=[a-z@])/m)
+    .map((statement) => {
+      const text = statement.replace(DOCUMENTED, "").trim()
+      const name = /^(?:export )?(?:declare )?(?:const|function|class|interface|type|namespace) (\w+)/.exec(text)?.[1]
+      return { documented: statement.startsWith(DOCUMENTED), name, text }
     })
-  )
 
 const declarationsOf = (from: string, path: string) => join(dirname(from), path.replace(/\.[jt]s$/, ".d.ts"))
 

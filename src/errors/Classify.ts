@@ -8,7 +8,7 @@ import type { Rule } from "./classify/colour.ts"
 import { classify } from "./classify/colour.ts"
 import { holdsDangerous, isDangerous } from "./classify/diagnose.ts"
 import { chainOf } from "./classify/links.ts"
-import type { Classified, DangerousError } from "./colours.ts"
+import type { Classified, DangerousError } from "./ToolError.ts"
 
 export type { Rule } from "./classify/colour.ts"
 export type { Reply } from "./classify/reply.ts"

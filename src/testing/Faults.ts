@@ -8,11 +8,13 @@ import type { HttpClientRequest } from "effect/http/HttpClientRequest"
 import * as HttpClientResponse from "effect/http/HttpClientResponse"
 import * as Predicate from "effect/Predicate"
 import * as Classify from "../errors/Classify.ts"
-import type { Classified } from "../errors/colours.ts"
+import type { Classified } from "../errors/ToolError.ts"
 import { transient } from "../errors/construct.ts"
 import * as Check from "../internal/options.ts"
 import type { Chances } from "./plan.ts"
 import { byChance } from "./plan.ts"
+
+export type { Chances } from "./plan.ts"
 
 const names = ["none", "timeout", "hang", "refused", "reset", "lose-reply"] as const
 

@@ -1,7 +1,7 @@
 /** What every `IdempotencyStore` must do, as named cases for any test runner. */
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
-import type { Classified } from "../errors/colours.ts"
+import type { Classified } from "../errors/ToolError.ts"
 import { bound } from "../errors/text.ts"
 import type { Service } from "../writes/IdempotencyStore.ts"
 import { IdempotencyStore } from "../writes/IdempotencyStore.ts"

@@ -2,7 +2,7 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as References from "effect/References"
-import type { ToolError } from "../errors/colours.ts"
+import type { ToolError } from "../errors/ToolError.ts"
 import * as Check from "../internal/options.ts"
 import type { Breaker } from "../policies/Breaker.ts"
 import type * as Tool from "../tools/Tool.ts"

@@ -2,7 +2,7 @@
 import type * as LanguageModel from "effect/ai/LanguageModel"
 import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import type { PermanentError, TransientError } from "../../errors/colours.ts"
+import type { PermanentError, TransientError } from "../../errors/ToolError.ts"
 import * as Check from "../../internal/options.ts"
 import type { Breaker } from "../../policies/Breaker.ts"
 import { guardFactory } from "../../tools/guard.ts"
@@ -101,4 +101,5 @@ export const systemPrompt: string = `Every tool result is a JSON object with a "
   ask_user: ask the user for access or a decision.
   verify_or_stop: a write may have happened. Never repeat it or make it another way. Tell the user.
   stop_report: stop, and tell the user what happened.
+  If the message says that a write was checked and did not happen, you may ask for it again.
 A "warning" means that you are repeating yourself. Do something different, or answer.`

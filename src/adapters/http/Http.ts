@@ -2,13 +2,13 @@
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as HttpClient from "effect/http/HttpClient"
+import type { HttpClientError } from "effect/http/HttpClientError"
 import * as HttpClientResponse from "effect/http/HttpClientResponse"
 import type * as Schema from "effect/Schema"
 import * as Classify from "../../errors/Classify.ts"
-import type { Classified } from "../../errors/colours.ts"
+import type { Classified } from "../../errors/ToolError.ts"
 import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../errors/text.ts"
-import type { Plain } from "./exchange.ts"
 import { exchange } from "./exchange.ts"
 
 /** An `HttpClient` that succeeds only with a 2xx, and fails only with a `TransientError` or a `PermanentError`. */
@@ -21,11 +21,11 @@ export type Client<R = never> = HttpClient.HttpClient.With<Classified, R>
  * Never give it a client with `HttpClient.retryTransient` or `HttpClient.followRedirects` for a write: those resend.
  */
 export const classified: {
-  (options?: Classify.Options): <R>(self: Plain<R>) => Client<R>
-  <R>(self: Plain<R>, options?: Classify.Options): Client<R>
+  (options?: Classify.Options): <R>(self: HttpClient.HttpClient.With<HttpClientError, R>) => Client<R>
+  <R>(self: HttpClient.HttpClient.With<HttpClientError, R>, options?: Classify.Options): Client<R>
 } = dual(
   (args) => HttpClient.isHttpClient(args[0]),
-  <R>(self: Plain<R>, options?: Classify.Options): Client<R> =>
+  <R>(self: HttpClient.HttpClient.With<HttpClientError, R>, options?: Classify.Options): Client<R> =>
     HttpClient.makeWith(exchange(self, options), self.preprocess)
 )
 

@@ -15,7 +15,7 @@ import { maskText } from "../../errors/secrets.ts"
 import { CurrentSend } from "../../writes/currentWrite.ts"
 import { credentialsOf, prepare } from "./outgoing.ts"
 
-export type Plain<R> = HttpClient.HttpClient.With<HttpClientError.HttpClientError, R>
+type Plain<R> = HttpClient.HttpClient.With<HttpClientError.HttpClientError, R>
 
 type Request = HttpClientRequest.HttpClientRequest
 

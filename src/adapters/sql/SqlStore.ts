@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { Classified } from "../../errors/colours.ts"
+import type { Classified } from "../../errors/ToolError.ts"
 import * as Check from "../../internal/options.ts"
 import { IdempotencyStore } from "../../writes/IdempotencyStore.ts"
 import { connect, DEFAULT_TABLE, isTableName, TABLE_NAME_RULE } from "./database.ts"

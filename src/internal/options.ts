@@ -16,13 +16,16 @@ const UNIT = /^(weeks|days|hours|minutes|(milli|micro|nano)?seconds)$/
 /** Duration reads NaN, `{}` and `{ minute: 5 }` as zero, and a `settleAfter` of zero can pay twice. */
 const isMisread = (input: unknown): boolean => {
   if (Array.isArray(input)) return input.some(Number.isNaN)
-  if (!Predicate.isObject(input) || Duration.isDuration(input)) return Number.isNaN(input)
+  if (!Predicate.isObject(input) || Duration.isDuration(input)) return false
   const parts = Object.entries(input).filter(([, amount]) => amount !== undefined)
   return parts.length === 0 || parts.some(([unit, amount]) => !UNIT.test(unit) || !Number.isFinite(amount))
 }
 
-const toMillis = (input: Duration.Input): number =>
-  isMisread(input) ? NaN : Option.match(Duration.fromInput(input), { onNone: () => NaN, onSome: Duration.toMillis })
+const toMillis = (input: Duration.Input): number => {
+  if (typeof input === "number") return input
+  if (isMisread(input)) return NaN
+  return Option.match(Duration.fromInput(input), { onNone: () => NaN, onSome: Duration.toMillis })
+}
 
 export const millis = (option: string, input: Duration.Input): number => {
   const value = toMillis(input)

@@ -38,6 +38,7 @@ export const asBody = (value: unknown): unknown =>
   attempt(() => {
     const body = value instanceof Uint8Array ? new TextDecoder().decode(value) : value
     if (isText(body)) return (body.length <= MOST_BYTES ? attempt((): unknown => JSON.parse(body)) : undefined) ?? body
+    if (body === undefined || body === null) return undefined
     const plain = [Object.prototype, Array.prototype, null].includes(Object.getPrototypeOf(body))
     return plain ? body : undefined
   })

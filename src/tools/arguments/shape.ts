@@ -113,6 +113,7 @@ export const structsFor = ({ forms }: Shape, json: Schema.JsonObject): ReadonlyA
 
 const merge = (parent: Shape, children: ReadonlyArray<SchemaAST.AST>): Shape => {
   const parts = [...children, ...parent.forms.filter(isOpen)].map(shapeOf)
+  if (parts.length === 1 && !parent.secret) return parts[0]!
   const members = [...new Set(parts.flatMap((part) => part.members))]
   return { members, forms: members.map(jsonStageOf), secret: parent.secret || parts.some((part) => part.secret) }
 }

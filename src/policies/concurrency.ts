@@ -30,7 +30,7 @@ interface Queue {
 // Only a name with calls under way has a queue.
 const queuesByOwner = new WeakMap<object, Map<string, Queue>>()
 
-export const hasFreeTurn = ({ owner, name, limit }: Limit): boolean => {
+export const hasFreeSlot = ({ owner, name, limit }: Limit): boolean => {
   const queue = queuesByOwner.get(owner)?.get(name)
   return queue === undefined || (queue.waiting === 0 && queue.running < limit)
 }
@@ -47,20 +47,20 @@ const admitWaiters = (queue: Queue): void => {
   }
 }
 
-/** Runs `self` in its turn. `bounded` may put a limit on the wait, and is not used when there is none. */
-export const inTurn = <A, E, R, E2 = never>(
-  turn: Limit,
+/** Runs `self` once a slot is free. If the call has to wait, `bounded` may put a time limit on that wait. */
+export const inSlot = <A, E, R, E2 = never>(
+  slot: Limit,
   self: Effect.Effect<A, E, R>,
   bounded: (wait: Effect.Effect<void>) => Effect.Effect<void, E2> = (wait) => wait
 ): Effect.Effect<A, E | E2 | TransientError, R> =>
   Effect.uninterruptibleMask((restore): Effect.Effect<A, E | E2 | TransientError, R> => {
-    const { owner, name, limit } = turn
-    const isFree = hasFreeTurn(turn)
+    const { owner, name, limit } = slot
+    const isFree = hasFreeSlot(slot)
     let queues = queuesByOwner.get(owner)
     if (queues === undefined) queuesByOwner.set(owner, (queues = new Map()))
     const queue: Queue = queues.get(name) ?? { running: 0, waiting: 0, first: undefined, last: undefined }
     if (queue.waiting >= MAX_WAITING) {
-      const message = `${MAX_WAITING} calls are waiting for their turn already. Nothing was sent.`
+      const message = `${MAX_WAITING} calls are waiting for a slot already. Nothing was sent.`
       return Effect.fail(transient({ code: "rate_limited", message }))
     }
     queues.set(name, queue)

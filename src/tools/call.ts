@@ -48,7 +48,7 @@ export interface Call extends CallOptions {
   readonly occurrence: number
   /** The attempt of the write in whose `run` this call was made. */
   readonly outerSend: Send | undefined
-  /** The dependency whose turn this call has or waits for. Its nested calls need no turn of their own there. */
+  /** The dependency whose slot this call has or waits for. Its nested calls need no slot of their own there. */
   turnAt: string | undefined
   /** The call in whose code this one was made. */
   readonly caller: Call | undefined

@@ -60,7 +60,7 @@ export const policyOf = <P, A>(owner: string, options: Given<string, P, A>, defa
   }
 }
 
-/** Makes `call` the caller of the calls inside. A fiber that outlives it keeps no turn, and adds no writes to it. */
+/** Makes `call` the caller of the calls inside. A fiber that outlives it keeps no slot, and adds no writes to it. */
 export const asEnclosing = <A, E, R>(call: Call, self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.onExitPrimitive(Effect.provideService(self, EnclosingCall, { call }), (): undefined => {
     call.turnAt = undefined

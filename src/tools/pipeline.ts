@@ -1,7 +1,7 @@
 /**
  * The steps that reads and writes share. The order of a call:
  *
- * deadline → [write: replay?] → wait for a turn → [write: check → approval → claim] → retry → breaker → timeout → run
+ * deadline → [write: replay?] → wait for a slot → [write: check → approval → claim] → retry → breaker → timeout → run
  *
  * The breaker is inside the retry, so that a probe is one request. Replay is outside both, so that it works while a
  * circuit is open.
@@ -46,10 +46,10 @@ export const begin = <A, E, R>(
   return Effect.matchEffect(named, { onFailure: (cause) => reportBug(name, cause, "no"), onSuccess: timed })
 }
 
-/** The turn that a call must wait for. `owner` is the breaker, of which a program has one. */
-export const turnOf = (policy: Policy, call: Call, owner: object, dependency: string): Limit | undefined => {
+/** The slot that a call must wait for. `owner` is the breaker, of which a program has one. */
+export const slotOf = (policy: Policy, call: Call, owner: object, dependency: string): Limit | undefined => {
   if (policy.concurrency === Infinity) return undefined
-  // A caller's turn would never come free while it waits for this call.
+  // A caller's slot would never come free while it waits for this call.
   for (let outer = call.caller; outer; outer = outer.caller) if (outer.turnAt === dependency) return undefined
   call.turnAt = dependency
   return { owner, name: dependency, limit: policy.concurrency }

@@ -5,7 +5,7 @@ import type { Classified, TransientError } from "../errors/colours.ts"
 import { isTransient } from "../errors/colours.ts"
 import { withNow } from "../internal/now.ts"
 import { Breaker } from "../policies/Breaker.ts"
-import { inTurn } from "../policies/concurrency.ts"
+import { inSlot } from "../policies/concurrency.ts"
 import { retryIn } from "../policies/retryLoop.ts"
 import { protectInScope } from "../policies/scopedBreaker.ts"
 import { withTimeout } from "../policies/timeout.ts"
@@ -13,7 +13,7 @@ import type { Call, Outcome, Scope } from "./call.ts"
 import { asEnclosing, assemble, describe, policyOf } from "./define.ts"
 import type { ReadSpec } from "./options.ts"
 import type { Policy } from "./pipeline.ts"
-import { announceRetry, begin, turnOf, withAttemptTimeout, withDeadline } from "./pipeline.ts"
+import { announceRetry, begin, slotOf, withAttemptTimeout, withDeadline } from "./pipeline.ts"
 import type { Read } from "./types.ts"
 import { effectful, guarded } from "./userCode.ts"
 
@@ -30,10 +30,10 @@ const callRead = <P, A, R>(policy: Policy, { run, fallback }: ReadCode<P, A, R>,
       const code = guarded(name, params, () => run(params))
       const once = protectInScope(breaker, dependency, call.scope, withAttemptTimeout(policy, deadlineAt, code))
       const retried = retryIn(fiber, once, { backoff, dependency, deadlineAt, beforeWait: announceRetry(name, call) })
-      const turn = turnOf(policy, call, breaker, dependency)
-      const queued = turn ? inTurn(turn, retried) : retried
+      const slot = slotOf(policy, call, breaker, dependency)
+      const queued = slot ? inSlot(slot, retried) : retried
       // Most reads have nothing to pass on to a nested call, and so leave the context alone.
-      const enclosing = turn || call.caller ? asEnclosing(call, queued) : queued
+      const enclosing = slot || call.caller ? asEnclosing(call, queued) : queued
       const live = Effect.map(withDeadline(policy, deadlineAt, enclosing), (value): Outcome<A> => ({ value }))
       if (fallback === undefined) return live
 

@@ -25,7 +25,7 @@ import type { Call, Outcome } from "./call.ts"
 import { noteWrite } from "./call.ts"
 import { asEnclosing } from "./define.ts"
 import type { Policy } from "./pipeline.ts"
-import { announceRetry, begin, turnOf, withAttemptTimeout, withDeadline } from "./pipeline.ts"
+import { announceRetry, begin, slotOf, withAttemptTimeout, withDeadline } from "./pipeline.ts"
 import { guarded, reportBug } from "./userCode.ts"
 import type { Write } from "./writeDefinition.ts"
 
@@ -127,7 +127,7 @@ export const callWrite = <P, A, R>(
       const written = performWrite(
         { write, store, intent, deadlineAt, status, maySend, origin, isPartOfSend },
         {
-          turn: turnOf(policy, call, breaker, dependency),
+          slot: slotOf(policy, call, breaker, dependency),
           permit,
           deliver,
           reportPermit: gate && ((previous) => reportApproval(gate, previous?.reopenings ?? 0))

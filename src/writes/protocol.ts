@@ -4,7 +4,7 @@ import type { Classified, ToolError } from "../errors/colours.ts"
 import { amend, transient } from "../errors/construct.ts"
 import { currentTime, withNow } from "../internal/now.ts"
 import type { Limit } from "../policies/concurrency.ts"
-import { hasFreeTurn, inTurn } from "../policies/concurrency.ts"
+import { hasFreeSlot, inSlot } from "../policies/concurrency.ts"
 import { withTimeout } from "../policies/timeout.ts"
 import type { WriteCall } from "./definition.ts"
 import { dangerous, fromFailure, recordGone } from "./failures.ts"
@@ -26,8 +26,8 @@ type Free = RecordIn<"NotApplied"> | undefined
 
 /** The steps of the pipeline that the write rules run, in this order, each time that the write is free. */
 export interface Steps<A, R> {
-  /** Left out for a call whose caller has the turn. */
-  readonly turn: Limit | undefined
+  /** Left out for a call whose caller has the slot. */
+  readonly slot: Limit | undefined
   /** `check` and approval. It gives who approved the write, if anyone had to. */
   readonly permit: ((previous: Free) => Effect.Effect<string | undefined, Classified, R>) | undefined
   readonly deliver: Deliver<A, R>
@@ -75,7 +75,7 @@ const readRecord = <P, A, R>(call: WriteCall<P, A, R>): Effect.Effect<WriteRecor
 type Attempted<A> = SendResult<A> | { readonly _tag: "NotPermitted"; readonly error: Classified }
 
 const permitAndSend = <P, A, R>(call: WriteCall<P, A, R>, steps: Steps<A, R>, previous: Free, hasRead: boolean) => {
-  const { turn, permit, deliver } = steps
+  const { slot, permit, deliver } = steps
   const send = (approvedBy?: string): Effect.Effect<SendResult<A>, ToolError, R> => {
     const sending = claimAndSend(call, previous, approvedBy, deliver)
     if (call.deadlineAt === Infinity) return sending
@@ -87,7 +87,7 @@ const permitAndSend = <P, A, R>(call: WriteCall<P, A, R>, steps: Steps<A, R>, pr
         { onFailure: (error) => Effect.succeed({ _tag: "NotPermitted", error } as const), onSuccess: send }
       )
     : send()
-  return turn ? inTurn(turn, permitted, byDeadline(call.deadlineAt, hasRead)) : permitted
+  return slot ? inSlot(slot, permitted, byDeadline(call.deadlineAt, hasRead)) : permitted
 }
 
 export const performWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
@@ -97,12 +97,12 @@ export const performWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R
   const { write, store, intent, deadlineAt, status } = call
 
   // Most writes are new, so a call claims at once, and reads only if that fails. But a replay never waits or is checked.
-  const mustWait = steps.turn !== undefined && !hasFreeTurn(steps.turn)
+  const mustWait = steps.slot !== undefined && !hasFreeSlot(steps.slot)
   let hasRead = !call.maySend || mustWait || steps.permit !== undefined || intent.occurrence > 1
   const firstLooks = { owner: store, name: "", limit: FIRST_LOOKS_AT_ONCE }
   let record: WriteRecord | undefined
   if (!call.maySend) record = yield* readRecord(call)
-  else if (hasRead) record = yield* inTurn(firstLooks, readRecord(call), byDeadline(deadlineAt, false))
+  else if (hasRead) record = yield* inSlot(firstLooks, readRecord(call), byDeadline(deadlineAt, false))
 
   /** Set once this call has sent and is in doubt. From then on it never sends. */
   let sent: { readonly error: Classified; readonly own: WriteRecord } | undefined

@@ -253,8 +253,8 @@ describe("concurrency", () => {
   })
 
   scenario("fails at once past 100,000 waiting calls", function* () {
-    const { inTurn, MAX_WAITING } = yield* Effect.promise(() => import("../../src/policies/concurrency.ts"))
-    const call = inTurn({ owner: {}, name: "bank", limit: 1 }, Effect.never)
+    const { inSlot, MAX_WAITING } = yield* Effect.promise(() => import("../../src/policies/concurrency.ts"))
+    const call = inSlot({ owner: {}, name: "bank", limit: 1 }, Effect.never)
     for (let n = 0; n <= MAX_WAITING; n++) yield* Effect.forkChild(call, { startImmediately: true })
     expect(yield* Effect.flip(call)).toMatchObject({ code: "rate_limited", applied: "no" })
   })

@@ -2,11 +2,11 @@
 import * as Effect from "effect/Effect"
 import type { Classified, ToolError } from "../../errors/colours.ts"
 import { amend } from "../../errors/construct.ts"
-import { inTurn } from "../../policies/concurrency.ts"
+import { inSlot } from "../../policies/concurrency.ts"
 import { retryLoop } from "../../policies/retryLoop.ts"
 import type { Call } from "../../tools/call.ts"
 import type { Policy } from "../../tools/pipeline.ts"
-import { announceRetry, turnOf, withAttemptTimeout, withDeadline } from "../../tools/pipeline.ts"
+import { announceRetry, slotOf, withAttemptTimeout, withDeadline } from "../../tools/pipeline.ts"
 import type { RunContext, WriteCall } from "../../writes/definition.ts"
 import { storedResult } from "../../writes/definition.ts"
 import { runAsOwner } from "../../writes/owners.ts"
@@ -41,7 +41,7 @@ const shuttingDown = () => Effect.fail(storeUnavailable("This process is shuttin
 const inquire = <P, A, R>(writeCall: WriteCall<P, A, R>) =>
   performWrite(
     { ...writeCall, maySend: false },
-    { turn: undefined, permit: undefined, reportPermit: undefined, deliver: () => Effect.void }
+    { slot: undefined, permit: undefined, reportPermit: undefined, deliver: () => Effect.void }
   )
 
 export const performLocalWrite = Effect.fnUntraced(function* <P, A, R>(
@@ -88,10 +88,10 @@ export const performLocalWrite = Effect.fnUntraced(function* <P, A, R>(
     const { name, backoff } = policy
     const retried = retryLoop(once, { backoff, dependency, deadlineAt, beforeWait: announceRetry(name, call) })
     const owned = runAsOwner(store, crypto.randomUUID(), retried, writeCall.isPartOfSend ? undefined : shuttingDown)
-    return withDeadline(policy, deadlineAt, turn ? inTurn(turn, owned) : owned)
+    return withDeadline(policy, deadlineAt, slot ? inSlot(slot, owned) : owned)
   }
 
-  const turn = turnOf(policy, call, store, dependency)
+  const slot = slotOf(policy, call, store, dependency)
   const read = withStoreTimeout(() => store.read(intent.writeId), deadlineAt)
   const landed = (value: A): Written<A> => {
     status.state = "applied"

@@ -12,6 +12,7 @@ const actions: Record<ToolError["code"], SuggestedAction> = {
   rate_limited: "wait_or_degrade",
   circuit_open: "wait_or_degrade",
   store_unavailable: "wait_or_degrade",
+  frozen: "wait_or_degrade",
   server_error: "degrade_or_stop",
   network: "degrade_or_stop",
   invalid_param: "fix_params",
@@ -25,6 +26,7 @@ const actions: Record<ToolError["code"], SuggestedAction> = {
   cancelled: "stop_report",
   approval_required: "stop_report",
   approval_denied: "stop_report",
+  limit_exceeded: "stop_report",
   internal_error: "stop_report"
 }
 

@@ -6,7 +6,8 @@ const TransientCode = Schema.Literals([
   "server_error",
   "network",
   "circuit_open",
-  "store_unavailable"
+  "store_unavailable",
+  "frozen"
 ])
 
 const PermanentCode = Schema.Literals([
@@ -20,7 +21,8 @@ const PermanentCode = Schema.Literals([
   "cancelled",
   "internal_error",
   "approval_required",
-  "approval_denied"
+  "approval_denied",
+  "limit_exceeded"
 ])
 
 const SuggestedAction = Schema.Literals([

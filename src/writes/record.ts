@@ -1,6 +1,6 @@
 /**
- * The stored form of a write. The first release shares it, erases the fields that it does not know, and fails on a
- * value that it does not know. So a new field is always optional, and a closed list never grows.
+ * The stored form of a write. Earlier releases share it. They erase the fields that they do not know, and fail on a
+ * value that they do not know. So a new field is always optional, and a closed list never grows.
  */
 import * as Schema from "effect/Schema"
 
@@ -54,7 +54,18 @@ const State = Schema.Union([
   Schema.TaggedStruct("NotApplied", {
     failure: Schema.optionalKey(Failure),
     /** The parameters of a send whose refusal was only inferred. `verify` is asked about them before the next send. */
-    unconfirmedParams: optionalText
+    unconfirmedParams: optionalText,
+    /** Set while that refusal may still hide a send. From this time on, `absent` confirms the refusal. */
+    confirmAt: Schema.optionalKey(Instant),
+    /** The refusal was permanent, so the idempotency key changes as soon as the refusal is confirmed. */
+    needsNewKey: flag,
+    /**
+     * Set on an idempotent write from its claim until it is known to have succeeded or to have had no effect. Such a
+     * write is never in doubt, so it is stored in this settled state even while it is being sent.
+     */
+    mayHaveLanded: flag,
+    /** The lease of an idempotent write that is being sent. */
+    leaseUntil: Schema.optionalKey(Instant)
   })
 ])
 
@@ -94,6 +105,9 @@ const Settlement = Schema.Struct({
   idempotencyKey: Schema.String
 })
 
+/** Word that an earlier claim of the write landed, which came after the write had been claimed again. */
+const EarlierLanding = Schema.Struct({ idempotencyKey: Schema.String, handle: optionalText })
+
 /**
  * All that is stored about one write, as plain JSON. A store keeps it whole, and looks only at `writeId`, `version`,
  * `state._tag`, `claimedAt` and `updatedAt`.
@@ -121,6 +135,16 @@ export const WriteRecord = Schema.Struct({
   occurrence: Schema.optionalKey(Schema.Int),
   /** Those of the latest claim. */
   labels: Schema.optionalKey(StoredLabels),
+  /** The tool's one line for people about the latest claim. */
+  summary: optionalText,
+  /** Who approved the latest claim. Records of earlier releases say this only in their history. */
+  approvedBy: optionalText,
+  /** It is one call of a `Tool.idempotent`. */
+  idempotent: flag,
+  /** For a write that has been in doubt: the JSON Schema of its result as JSON text, for a form that a person fills in. */
+  resultSchema: optionalText,
+  /** Set on a claim that is being sent. When that claim ends, the write goes to a person. */
+  earlierLanding: Schema.optionalKey(EarlierLanding),
   /** The workflow execution that made the latest claim. */
   madeBy: optionalText,
   /** How many times it has been reopened. An approval is for one such count. */

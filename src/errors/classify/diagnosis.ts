@@ -22,7 +22,8 @@ const transientCodes: Record<TransientCode, true> = {
   server_error: true,
   network: true,
   circuit_open: true,
-  store_unavailable: true
+  store_unavailable: true,
+  frozen: true
 }
 
 export const isTransientCode = (code: string): code is TransientCode => Object.hasOwn(transientCodes, code)

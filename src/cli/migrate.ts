@@ -14,8 +14,12 @@ export const migrate = Command.make(
   {},
   Effect.fnUntraced(function* () {
     const { db, table } = yield* root
-    const tables = yield* openDatabase(db, table, migrateAll)
+    const { tables, additions } = yield* openDatabase(db, table, migrateAll)
     const rows = tables.map((migrated) => [migrated.table, String(migrated.to), describe(migrated)])
-    yield* print({ json: { tables }, lines: columns([["TABLE", "FORMAT", "RESULT"], ...rows]) })
+    const added = additions.map(({ name, result }) => [name, "", result])
+    yield* print({
+      json: { tables, additions },
+      lines: columns([["TABLE OR INDEX", "FORMAT", "RESULT"], ...rows, ...added])
+    })
   })
-).pipe(Command.withDescription("Create or upgrade this release's tables. Run it as their owner"))
+).pipe(Command.withDescription("Create or upgrade this release's tables and indexes. Run it as their owner"))

@@ -84,7 +84,7 @@ describeOnBoth("SqlStore.layerApprovals", ({ fresh }) => {
     const db = await fresh()
     await Effect.runPromise(Effect.provide(Effect.void, storeAt(db)))
     expect(await hasApprovals(db)).toBe("None")
-    expect(await Effect.runPromise(openDatabase(db, TABLE, migrateAll))).toEqual([
+    expect((await Effect.runPromise(openDatabase(db, TABLE, migrateAll))).tables).toEqual([
       { table: TABLE, from: 1, to: 1 },
       { table: `${TABLE}_approvals`, from: 0, to: 1 }
     ])

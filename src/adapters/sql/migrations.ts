@@ -6,12 +6,21 @@ import type { Classified } from "../../errors/colours.ts"
 import type { Database } from "./database.ts"
 import { unusable } from "./failures.ts"
 
+/** An index that was added after its table's release. It must accept any row that any release can write. */
+export interface OptionalIndex {
+  /** Follows the store's `table` in the name, and has at most 15 characters. */
+  readonly suffix: string
+  /** What follows `ON table`, such as `(expires_at) WHERE state = 'granted'`. It can have no parameters. */
+  readonly definition: (database: Database) => Fragment
+}
+
 /** One table and the table that records its format. Both are named by a suffix to the store's `table`. */
 export interface Layout {
   readonly suffix: string
   readonly formatSuffix: string
   /** Migration n, from 0, makes format n + 1. */
   readonly migrations: ReadonlyArray<(database: Database) => ReadonlyArray<Statement<unknown>>>
+  readonly indexes?: ReadonlyArray<OptionalIndex>
 }
 
 /** "triage" in ASCII. Every release must take the same advisory lock. */
@@ -46,17 +55,26 @@ export const currentFormat = (database: Database, layout: Layout): Effect.Effect
   )
 }
 
-/** Applies the missing migrations in one transaction and under a lock, so any number of processes may do it at once. */
-export const migrate = (database: Database, layout: Layout): Effect.Effect<void, SqlError | Classified> =>
+/** Runs `work` in a transaction that only one process is in at a time, so any number of them may start at once. */
+export const underMigrationLock = <A, E>(
+  { sql, dialect }: Database,
+  work: Effect.Effect<A, E>
+): Effect.Effect<A, E | SqlError> =>
   Effect.gen(function* () {
-    const { sql, dialect, named } = database
-    const formats = named(layout.formatSuffix)
     // SQLite's transaction is a lock already.
     if (dialect === "pg") {
       // At a stricter level, the process that waited would not see what the one before it did.
       yield* sql`SET TRANSACTION ISOLATION LEVEL READ COMMITTED`.unprepared
       yield* sql`SELECT 1 FROM pg_advisory_xact_lock(${MIGRATION_LOCK})`.values
     }
+    return yield* work
+  }).pipe(sql.withTransaction)
+
+/** Applies the migrations that are missing: all of them, or none. */
+export const migrate = (database: Database, layout: Layout): Effect.Effect<void, SqlError | Classified> =>
+  Effect.gen(function* () {
+    const { sql, named } = database
+    const formats = named(layout.formatSuffix)
     yield* sql`CREATE TABLE IF NOT EXISTS ${formats} (version INTEGER NOT NULL PRIMARY KEY)`.unprepared
     const done = yield* recordedFormat(database, layout)
     for (const [index, migration] of layout.migrations.entries()) {
@@ -64,4 +82,4 @@ export const migrate = (database: Database, layout: Layout): Effect.Effect<void,
       for (const statement of migration(database)) yield* statement.unprepared
       yield* sql`INSERT INTO ${formats} (version) VALUES (${index + 1})`.unprepared
     }
-  }).pipe(database.sql.withTransaction)
+  }).pipe((work) => underMigrationLock(database, work))

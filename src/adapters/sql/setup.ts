@@ -1,6 +1,7 @@
 /** What the store does as it starts. Any number of processes may do it at once. */
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
+import type { SqlError } from "effect/sql/SqlError"
 import type { Classified } from "../../errors/colours.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import { storeUnavailable } from "../../writes/store/access.ts"
@@ -10,9 +11,18 @@ import { unusable } from "./failures.ts"
 import { writesLayout } from "./format.ts"
 import type { Layout } from "./migrations.ts"
 import { currentFormat, migrate } from "./migrations.ts"
+import { buildIndexes, indexIfSmall } from "./optionalIndexes.ts"
+import type { Addition, OptionalTables } from "./optionalTables.ts"
+import { availabilityOf, createTables, mayCreateTables, whyUnavailable } from "./optionalTables.ts"
 import { findHiddenTable } from "./searchPath.ts"
+import { isLocked } from "./sqliteLock.ts"
+
+/** The tables of the features that came after the released formats. `SqlStore.layer()` and `migrate` create them. */
+const optionalTables: ReadonlyArray<OptionalTables> = []
 
 const SETUP_TIMEOUT = "30 seconds"
+
+const OPTIONAL_TIMEOUT = "10 seconds"
 
 const makeSqliteDurable = Effect.fnUntraced(function* ({ sql }: Database) {
   const mode = (yield* sql`PRAGMA journal_mode = WAL`.valuesUnprepared)[0]?.[0]
@@ -22,20 +32,20 @@ const makeSqliteDurable = Effect.fnUntraced(function* ({ sql }: Database) {
   yield* sql`PRAGMA synchronous = FULL`.valuesUnprepared
 })
 
-/** Only the server can set `fsync`. Each change sees to `synchronous_commit` for itself. */
+/** Only the server can set `fsync`, so this warns. `synchronous_commit` is set by each change for its own commit. */
 const checkPostgresDurable = Effect.fnUntraced(function* ({ sql }: Database) {
   if ((yield* sql`SELECT current_setting('fsync')`.values)[0]?.[0] !== "off") return
   yield* logProblem("Warn", "PostgreSQL runs with fsync off. After a power cut, a write could be made twice.", {})
 })
 
-/** They are not refused, since a program with one process may have run on them so far. */
+/** These drivers get a warning and no refusal, since a program with one process may have run well on them so far. */
 const unsafeDrivers: Readonly<Record<string, string>> = {
   libsql: "libsql can lose a change that it has acknowledged, so a write could be made twice. Use another driver.",
   pglite: "PGlite lets two processes win the same claim, so a write could be made twice. Use it only in tests."
 }
 
 /** Creates or migrates a table if it must, and gives the format that it had before: 0 when there was none. */
-export const setUp = (database: Database, layout: Layout): Effect.Effect<number, Classified> =>
+const setUpTable = (database: Database, layout: Layout): Effect.Effect<number, Classified> =>
   Effect.gen(function* () {
     const { sql, dialect, table, named } = database
     const format = yield* currentFormat(database, layout)
@@ -52,16 +62,44 @@ export const setUp = (database: Database, layout: Layout): Effect.Effect<number,
     return format
   }).pipe(
     // SQLite can refuse a switch to WAL at once, without waiting out its busy timeout.
-    Effect.retry({
-      while: (error) => error._tag === "SqlError" && error.reason._tag === "LockTimeoutError",
-      schedule: Schedule.spaced("20 millis")
-    }),
+    Effect.retry({ while: isLocked, schedule: Schedule.spaced("20 millis") }),
     database.run,
     Effect.timeoutOrElse({
       duration: SETUP_TIMEOUT,
       orElse: () => Effect.fail(storeUnavailable(`The write store's table was not ready within ${SETUP_TIMEOUT}.`))
     })
   )
+
+const createIfAllowed = Effect.fnUntraced(function* (database: Database, optional: OptionalTables) {
+  const availability = yield* availabilityOf(database, optional)
+  if (availability === "missing" && (yield* mayCreateTables(database))) yield* createTables(database, optional)
+  // Other processes may be using the feature, and this one cannot take part in it.
+  if (availability === "forbidden") yield* logProblem("Warn", whyUnavailable(database, optional, availability), {})
+})
+
+/** The store works without its optional tables and indexes, so a failure to add them does not stop the start. */
+const tryToAdd = (database: Database, add: Effect.Effect<void, SqlError>): Effect.Effect<void> =>
+  database.run(add).pipe(
+    Effect.timeoutOrElse({
+      duration: OPTIONAL_TIMEOUT,
+      orElse: () => Effect.fail(storeUnavailable(`It took more than ${OPTIONAL_TIMEOUT}.`))
+    }),
+    Effect.catch(({ message }) =>
+      logProblem("Warn", `An optional table or index was not created. Run effect-triage migrate. ${message}`, {})
+    )
+  )
+
+/** Makes a table ready for use, and adds those of its optional tables and indexes that it can add quickly. */
+export const setUp = Effect.fnUntraced(function* (
+  database: Database,
+  layout: Layout
+): Effect.fn.Return<void, Classified> {
+  yield* setUpTable(database, layout)
+  if (layout === writesLayout) {
+    for (const optional of optionalTables) yield* tryToAdd(database, createIfAllowed(database, optional))
+  }
+  yield* tryToAdd(database, indexIfSmall(database, layout))
+})
 
 /** What `migrateAll` did to one table. `from` is 0 when it has just been created. */
 export interface Migrated {
@@ -70,12 +108,22 @@ export interface Migrated {
   readonly to: number
 }
 
-/** Brings every table of this release to its latest format. It needs an owner's rights only where there is work. */
-export const migrateAll = (database: Database): Effect.Effect<ReadonlyArray<Migrated>, Classified> =>
-  Effect.forEach([writesLayout, approvalsLayout], (layout) =>
-    Effect.map(setUp(database, layout), (from) => ({
+export interface Migration {
+  readonly tables: ReadonlyArray<Migrated>
+  readonly additions: ReadonlyArray<Addition>
+}
+
+/** Creates or upgrades every table and index of this release. It needs an owner's rights only where there is work. */
+export const migrateAll = Effect.fnUntraced(function* (database: Database): Effect.fn.Return<Migration, Classified> {
+  const layouts = [writesLayout, approvalsLayout]
+  const tables = yield* Effect.forEach(layouts, (layout) =>
+    Effect.map(setUpTable(database, layout), (from) => ({
       table: database.table + layout.suffix,
       from,
       to: layout.migrations.length
     }))
   )
+  const added = yield* database.run(Effect.forEach(optionalTables, (optional) => createTables(database, optional)))
+  const indexes = yield* database.run(Effect.forEach(layouts, (layout) => buildIndexes(database, layout)))
+  return { tables, additions: [...added.flat(), ...indexes.flat()] }
+})

@@ -1,0 +1,2 @@
+/** What the agent did, and the controls over what it may still do. */
+export {}

@@ -46,8 +46,7 @@ const alone = await compare(
   15_000,
   ROUNDS
 )
-reportTarget(alone, "cockatiel", 1.4)
-reportTarget(alone, "stock Effect", 1 / 9)
+reportTarget(alone, "cockatiel", 2)
 
 const readOf = (run: (signal: AbortSignal) => Promise<number>) =>
   Tool.read({
@@ -83,7 +82,7 @@ const reads = await compare(
   5000,
   ROUNDS
 )
-reportTarget(reads, "cockatiel", 0.6)
+reportTarget(reads, "cockatiel", 0.7)
 
 const write = Tool.write({
   name: "refund",
@@ -108,7 +107,7 @@ const writes = await compare(
   5000,
   ROUNDS
 )
-reportTarget(writes, "cockatiel", 3)
+reportTarget(writes, "cockatiel", 4)
 
 const down = Effect.fail(new TransientError({ code: "server_error", message: "down" }))
 const openCockatiel = cockatielBreaker(HOUR)

@@ -10,7 +10,7 @@ import type { Options } from "./breakerOptions.ts"
 import { checkOptions } from "./breakerOptions.ts"
 import type { Service, Transition } from "./breakerService.ts"
 import type { State } from "./circuit.ts"
-import { makeLocalBreaker, protectNow } from "./localBreaker.ts"
+import { makeLocalBreaker } from "./localBreaker.ts"
 import { forgetScopes } from "./scopedBreaker.ts"
 
 export type { CircuitOptions, Options } from "./breakerOptions.ts"
@@ -51,7 +51,7 @@ export const protect: {
   (name: string): <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E | TransientError, R | Breaker>
   <A, E, R>(self: Effect.Effect<A, E, R>, name: string): Effect.Effect<A, E | TransientError, R | Breaker>
 } = /* @__PURE__ */ dual(2, <A, E, R>(self: Effect.Effect<A, E, R>, name: string) =>
-  Effect.withFiber((fiber) => protectNow(Context.getUnsafe(fiber.context, Breaker), name, self, fiber))
+  Breaker.use((breaker) => breaker.protect(name, self))
 )
 
 /**
@@ -108,4 +108,4 @@ export const holdOpen = (name: string): Effect.Effect<void, TransientError, Brea
  * ```
  */
 export const reset = (name: string): Effect.Effect<void, TransientError, Breaker> =>
-  Breaker.use((b) => Effect.map(b.reset(name), () => forgetScopes(b, name)))
+  Breaker.use((b) => Effect.andThen(b.reset(name), forgetScopes(b, name)))

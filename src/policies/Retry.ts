@@ -1,10 +1,9 @@
 /** Retries with backoff and jitter, for reads and idempotent effects. A write goes through `Tool.write`. */
-import * as Cause from "effect/Cause"
-import * as Duration from "effect/Duration"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Schedule from "effect/Schedule"
+import type * as Schedule from "effect/Schedule"
 import type { Options } from "./backoff.ts"
-import { isRetryable, makeBackoff } from "./backoff.ts"
+import { makeBackoff } from "./backoff.ts"
 import { retryLoop } from "./retryLoop.ts"
 
 export type { Options } from "./backoff.ts"
@@ -28,23 +27,12 @@ export interface TransientOptions extends Options {
  * )
  * ```
  */
-export const schedule = (options: Options = {}): Schedule.Schedule<Duration.Duration> =>
-  Schedule.fromStep(
-    Effect.map(
-      makeBackoff("Retry: ", options),
-      (nextWait) => (now: number, error: unknown) =>
-        Effect.flatMap(isRetryable(error) ? nextWait(now, error) : Effect.undefined, (wait) =>
-          wait === undefined
-            ? Cause.done(Duration.zero)
-            : Effect.succeed<[Duration.Duration, Duration.Duration]>([Duration.millis(wait), Duration.millis(wait)])
-        )
-    )
-  )
+export const schedule = (options: Options = {}): Schedule.Schedule<Duration.Duration> => makeBackoff("Retry: ", options)
 
 type Retrying = <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 const retrying = (options: TransientOptions = {}): Retrying => {
-  const plan = { backoff: makeBackoff("Retry: ", options), dependency: options.dependency ?? "" }
+  const plan = { backoff: schedule(options), dependency: options.dependency ?? "" }
   return (self) => retryLoop(self, plan)
 }
 

@@ -1,3 +1,5 @@
+/** The Schedule that decides whether to retry, and how long to wait first. */
+import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
@@ -20,45 +22,56 @@ export interface Options {
   readonly schedule?: Schedule.Schedule<unknown, TransientError> | undefined
 }
 
-/** The milliseconds to wait after a failure, or nothing if the retries are over. */
-export type NextWait = (now: number, error: TransientError) => Effect.Effect<number | undefined>
+/** A Schedule that takes any error, and puts out the wait before the next attempt. */
+export type Backoff = Schedule.Schedule<Duration.Duration>
 
-/** Starts the waits of one call. */
-export type Backoff = Effect.Effect<NextWait>
+type Waits = NonNullable<Options["schedule"]>
 
 export const isRetryable = (error: unknown): error is TransientError =>
   isTransient(error) && error.code !== "circuit_open"
 
+/** `Schedule.jittered` is fixed at 20% either way, which spreads a burst of retries too little. */
 const jitterFactors = {
-  proportional: Effect.map(Random.next, (chance) => 0.5 + chance),
+  proportional: Random.nextBetween(0.5, 1.5),
   full: Random.next,
   none: Effect.succeed(1)
 }
 
-/** Not three `Schedule` combinators, each of which would keep its own state for every call in backoff. */
-const exponential = (owner: string, options: Options): Backoff => {
-  const retries = Check.count(`${owner}retries`, options.retries ?? 3, 0)
+const exponential = (owner: string, options: Options): Waits => {
+  const times = Check.count(`${owner}retries`, options.retries ?? 3, 0)
   const base = Check.millis(`${owner}base`, options.base ?? 1000)
   const jitter = Check.oneOf(`${owner}jitter`, options.jitter ?? "proportional", ["proportional", "full", "none"])
-  return Effect.sync(() => {
-    let made = 0
-    // After enough retries the power is infinite, and zero times that is NaN.
-    const next = (factor: number) => (made < retries ? base * 2 ** made++ * factor || 0 : undefined)
-    return () => Effect.map(jitterFactors[jitter], next)
-  })
+  return Schedule.exponential(base).pipe(
+    Schedule.modifyDelay(({ duration }) =>
+      Effect.map(jitterFactors[jitter], (factor) => Duration.toMillis(duration) * factor)
+    ),
+    Schedule.upTo({ times })
+  )
 }
 
-const fromSchedule = (schedule: NonNullable<Options["schedule"]>): Backoff =>
-  Effect.map(
-    Schedule.toStep(schedule),
-    (step) => (now, error) =>
-      Effect.matchEffect(step(now, error), {
-        onFailure: () => Effect.undefined,
-        onSuccess: ([, delay]) => Effect.succeed(Duration.toMillis(delay))
+const stop = Cause.done(Duration.zero)
+
+/**
+ * Stops `waits` at an error that may not be retried, and keeps each wait between the error's `retryAfter` and
+ * `maxDelay`. `Schedule.while` would not do: it steps `waits` first, and a user's Schedule expects a `TransientError`.
+ */
+const forTransientErrors = (waits: Waits, maxDelay: number): Backoff =>
+  Schedule.fromStep(
+    Effect.map(Schedule.toStep(waits), (step) => (now: number, error: unknown) => {
+      if (!isRetryable(error)) return stop
+      const shortest = error.retryAfter === undefined ? 0 : Duration.toMillis(error.retryAfter)
+      if (shortest > maxDelay) return stop
+      return Effect.matchEffect(step(now, error), {
+        onFailure: () => stop,
+        onSuccess: ([, delay]) => {
+          const wait = Duration.millis(Math.max(shortest, Math.min(Duration.toMillis(delay), maxDelay)))
+          return Effect.succeed<[Duration.Duration, Duration.Duration]>([wait, wait])
+        }
       })
+    })
   )
 
-/** `owner` goes before an option's name in the error for a bad one. */
+/** Throws if an option is bad. The error names the option, with `owner` in front. */
 export const makeBackoff = (owner: string, options: Options): Backoff => {
   if (typeof options !== "object" || Schedule.isSchedule(options)) {
     Check.reject(`${owner}options`, "an object, such as { retries: 0 } or { schedule }", options)
@@ -66,15 +79,5 @@ export const makeBackoff = (owner: string, options: Options): Backoff => {
   const maxDelay = Check.millis(`${owner}maxDelay`, options.maxDelay ?? 30_000)
   const { schedule } = options
   if (schedule !== undefined && !Schedule.isSchedule(schedule)) Check.reject(`${owner}schedule`, "a Schedule", schedule)
-
-  return Effect.map(
-    schedule === undefined ? exponential(owner, options) : fromSchedule(schedule),
-    (next) => (now, error) => {
-      const floor = error.retryAfter === undefined ? 0 : Duration.toMillis(error.retryAfter)
-      if (floor > maxDelay) return Effect.undefined
-      return Effect.map(next(now, error), (wait) =>
-        wait === undefined ? wait : Math.max(floor, Math.min(wait, maxDelay))
-      )
-    }
-  )
+  return forTransientErrors(schedule ?? exponential(owner, options), maxDelay)
 }

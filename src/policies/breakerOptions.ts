@@ -1,7 +1,7 @@
 /** A breaker's options, checked once and turned into the settings of each circuit. */
 import type * as Duration from "effect/Duration"
 import * as Check from "../internal/options.ts"
-import type { Limits } from "./circuit.ts"
+import type { Settings } from "./circuit.ts"
 import type { FailureRate } from "./failureRate.ts"
 
 /** When a circuit opens, and for how long. */
@@ -29,10 +29,6 @@ export interface CircuitOptions {
 export interface Options extends CircuitOptions {
   /** Other settings for the named circuits. What one leaves out is taken from the options above. */
   readonly dependencies?: Readonly<Record<string, CircuitOptions | undefined>> | undefined
-}
-
-export interface Settings extends Limits {
-  readonly failureRate: FailureRate | undefined
 }
 
 const checkRate = (owner: string, rate: NonNullable<CircuitOptions["failureRate"]>): FailureRate => {

@@ -7,31 +7,28 @@ export interface FailureRate {
   readonly minimumCalls: number
 }
 
-/** Counts one attempt, and says whether the circuit should open. */
-export type RateCounter = (failed: boolean, now: number) => boolean
+/** The attempts that ended in one tenth of a window. */
+interface Slice {
+  readonly number: number
+  readonly calls: number
+  readonly failures: number
+}
 
-/** Attempts leave the window a tenth at a time. */
+/** The attempts in the window, oldest first. They leave it one slice at a time. */
+export type RecentAttempts = ReadonlyArray<Slice>
+
 const SLICES = 10
 
-export const makeRateCounter = ({ threshold, window, minimumCalls }: FailureRate): RateCounter => {
-  let slices: Array<{ readonly number: number; calls: number; failures: number }> = []
-  return (failed, now) => {
-    const number = Math.floor((now * SLICES) / window)
-    let latest = slices.at(-1)
-    if (latest?.number !== number) {
-      latest = { number, calls: 0, failures: 0 }
-      // A slice from the future means that the clock was set back.
-      slices = [...slices.filter((slice) => slice.number < number && slice.number > number - SLICES), latest]
-    }
-    latest.calls++
-    if (failed) latest.failures++
+export const addAttempt = (recent: RecentAttempts, failed: boolean, now: number, rate: FailureRate): RecentAttempts => {
+  const number = Math.floor((now * SLICES) / rate.window)
+  const { calls = 0, failures = 0 } = recent.find((slice) => slice.number === number) ?? {}
+  // If the clock was set back, some slices are in the future. They are dropped too.
+  const earlier = recent.filter((slice) => slice.number < number && slice.number > number - SLICES)
+  return [...earlier, { number, calls: calls + 1, failures: failures + (failed ? 1 : 0) }]
+}
 
-    let calls = 0
-    let failures = 0
-    for (const slice of slices) {
-      calls += slice.calls
-      failures += slice.failures
-    }
-    return calls >= minimumCalls && failures / calls >= threshold
-  }
+export const tooManyFailed = (recent: RecentAttempts, rate: FailureRate): boolean => {
+  const calls = recent.reduce((sum, slice) => sum + slice.calls, 0)
+  const failures = recent.reduce((sum, slice) => sum + slice.failures, 0)
+  return calls >= rate.minimumCalls && failures / calls >= rate.threshold
 }

@@ -1,11 +1,12 @@
-import type { Cause } from "effect/Cause"
+/** Steps a backoff Schedule, and adds what a Schedule cannot: the deadline, the budget and the count of attempts. */
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Fiber } from "effect/Fiber"
+import * as Schedule from "effect/Schedule"
 import type { TransientError } from "../errors/colours.ts"
 import { isClassified, isTransient } from "../errors/colours.ts"
 import { amend } from "../errors/construct.ts"
 import { nowOf } from "../internal/now.ts"
-import { onAnyFailure } from "../internal/onAnyFailure.ts"
 import type { Backoff } from "./backoff.ts"
 import { isRetryable } from "./backoff.ts"
 import { CurrentBudget } from "./budget.ts"
@@ -29,14 +30,14 @@ const conclude = <E>(error: E, attempts: number, doubted: boolean): E => {
 }
 
 const recover = <A, E, R, E2>(self: Effect.Effect<A, E, R>, plan: RetryPlan<E2>, first: E & TransientError) =>
-  Effect.flatMap(plan.backoff, (nextWait) => {
+  Effect.flatMap(Schedule.toStep(plan.backoff), (step) => {
     let attempts = 0
     let doubted = false
     let last: E = first
     const giveUp = () => Effect.fail(conclude(last, attempts, doubted))
 
     const onFailure = (error: E): Effect.Effect<A, E | E2, R> => {
-      // A refusal by the breaker is not an attempt, and says less than the failure before it.
+      // If the breaker refuses a retry, nothing was attempted, so the call ends with the failure before it.
       if (isTransient(error) && error.code === "circuit_open") return giveUp()
       attempts++
       last = error
@@ -44,21 +45,20 @@ const recover = <A, E, R, E2>(self: Effect.Effect<A, E, R>, plan: RetryPlan<E2>,
       doubted ||= error.applied === "maybe"
       return Effect.withFiber((fiber) => {
         const now = nowOf(fiber)
-        return Effect.flatMap(nextWait(now, error), (wait) => {
-          if (wait === undefined || now + wait >= (plan.deadlineAt ?? Infinity)) return giveUp()
-          if (fiber.getRef(CurrentBudget)?.spend(plan.dependency) === false) return giveUp()
-          const again = Effect.flatMap(Effect.sleep(wait), () => Effect.catch(self, onFailure))
-          return plan.beforeWait ? Effect.andThen(plan.beforeWait(error, attempts, wait), again) : again
+        return Effect.matchEffect(step(now, error), {
+          onFailure: giveUp,
+          onSuccess: ([, delay]) => {
+            const wait = Duration.toMillis(delay)
+            if (now + wait >= (plan.deadlineAt ?? Infinity)) return giveUp()
+            if (fiber.getRef(CurrentBudget)?.spend(plan.dependency) === false) return giveUp()
+            const again = Effect.flatMap(Effect.sleep(delay), () => Effect.catch(self, onFailure))
+            return plan.beforeWait ? Effect.andThen(plan.beforeWait(error, attempts, wait), again) : again
+          }
         })
       })
     }
     return onFailure(first)
   })
-
-const onFirstFailure = <A, E, R, E2>(self: Effect.Effect<A, E, R>, plan: RetryPlan<E2>, cause: Cause<E>) =>
-  Effect.catch(Effect.failCause(cause), (error): Effect.Effect<A, E | E2, R> =>
-    isRetryable(error) ? recover(self, plan, error) : Effect.fail(error)
-  )
 
 /** `retryLoop` for a caller that is already running in `fiber`. */
 export const retryIn = <A, E, R, E2 = never>(
@@ -67,9 +67,11 @@ export const retryIn = <A, E, R, E2 = never>(
   plan: RetryPlan<E2>
 ): Effect.Effect<A, E | E2, R> => {
   const budget = fiber.getRef(CurrentBudget)
-  // Earning as the first attempt ends lets a burst of calls that fail together keep its share of retries.
+  // A call earns when its first attempt ends. If it earned at its start, a burst would find the bucket full and earn nothing.
   const first = budget === undefined ? self : Effect.onExitPrimitive(self, () => budget.earn(plan.dependency))
-  return onAnyFailure(first, (cause) => onFirstFailure(self, plan, cause))
+  return Effect.catch(first, (error): Effect.Effect<A, E | E2, R> =>
+    isRetryable(error) ? recover(self, plan, error) : Effect.fail(error)
+  )
 }
 
 /** Like `Effect.retry`, but the backoff is not started until something fails, so a success pays nothing for it. */

@@ -9,7 +9,6 @@ import * as Scope from "effect/Scope"
 import { transient } from "../../errors/construct.ts"
 import * as Check from "../../internal/options.ts"
 import * as Breaker from "../../policies/Breaker.ts"
-import type { Settings } from "../../policies/breakerOptions.ts"
 import { checkOptions } from "../../policies/breakerOptions.ts"
 import {
   asProbe,
@@ -19,7 +18,7 @@ import {
   makeAnnouncer,
   refusal
 } from "../../policies/breakerParts.ts"
-import type { Evidence } from "../../policies/circuit.ts"
+import type { Evidence, Settings } from "../../policies/circuit.ts"
 import { recordCircuitState } from "../../telemetry/metrics.ts"
 import { inBackground } from "./backgroundStore.ts"
 import type { Override } from "./manualOverrides.ts"
@@ -45,7 +44,7 @@ const make = Effect.fnUntraced(function* (settingsOf: (dependency: string) => Se
   const announcer = makeAnnouncer()
   const overrides = yield* makeManualOverrides(store)
   const reportOf = makeReporter()
-  const attempt = makeStoreGuard(storeTimeout)
+  const attempt = yield* makeStoreGuard(storeTimeout)
 
   // A scope's circuit follows the settings, holds and resets of its dependency.
   const known = (name: string) => overrides.known(dependencyOf(name))
@@ -75,7 +74,7 @@ const make = Effect.fnUntraced(function* (settingsOf: (dependency: string) => Se
       Effect.map((admission): Entry => ({ at, admission })),
       Effect.catchReasons("CircuitBreakerError", {
         CircuitOpen: ({ retryAfter }) => Effect.succeed(Duration.toMillis(retryAfter)),
-        // The store does not say when the probe began, and it keeps its slot for a cooldown at most.
+        // The store does not say when the probe began, and a probe blocks other calls for a cooldown at most.
         CircuitHalfOpen: () => Effect.succeed(settings(name).cooldown)
       })
     )
@@ -83,9 +82,8 @@ const make = Effect.fnUntraced(function* (settingsOf: (dependency: string) => Se
 
   const record = (name: string, at: Override, admission: Admission, evidence: Evidence) =>
     Clock.currentTimeMillis.pipe(
-      Effect.flatMap((now) =>
-        attempt(store.record(reportOf(circuitKey(name, at), settings(name), admission, evidence, now)))
-      ),
+      Effect.flatMap((now) => reportOf(circuitKey(name, at), settings(name), admission, evidence, now)),
+      Effect.flatMap((report) => attempt(store.record(report))),
       Effect.flatMap((moved) => announce(name, at, moved))
     )
 
@@ -102,7 +100,7 @@ const make = Effect.fnUntraced(function* (settingsOf: (dependency: string) => Se
           yield* gauge(name, admission.probe ? "half_open" : "closed")
           yield* announce(name, at, admission.transition)
           if (admission.probe) {
-            // The store would let a probe that hangs keep its slot for ever.
+            // If a probe hangs, the store would refuse every other call for ever.
             yield* Effect.forkIn(Effect.delay(record(name, at, admission, "neither"), settings(name).cooldown), scope, {
               startImmediately: true
             })

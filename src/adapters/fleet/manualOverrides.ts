@@ -11,7 +11,8 @@ import * as Cache from "effect/Cache"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { CircuitBreakerError, CircuitBreakerStore } from "effect/persistence/CircuitBreaker"
-import { makeRoom } from "../../internal/evict.ts"
+import * as Ref from "effect/Ref"
+import { makeNamedRefs, MAX_NAMES } from "../../policies/namedRefs.ts"
 
 export interface Override {
   readonly serial: number
@@ -32,13 +33,19 @@ export interface ManualOverrides {
 const RESET_MILLIS = 2 ** 48
 const HOLD_MILLIS = 2 ** 49
 
-const MAX_REMEMBERED = 10_000
-
 /** How far a search looks past the last marker that it found: when markers are known to exist, and when not. */
 const LONG_GAP = 256
 const SHORT_GAP = 16
 
-const untouched: Override = { serial: 0, held: false }
+/** The latest override that this process has seen. */
+interface Seen extends Override {
+  /** False until a search has run to its end. */
+  readonly searched: boolean
+  /** Whether that search found the flag. */
+  readonly flagged: boolean
+}
+
+const untouched: Seen = { serial: 0, held: false, searched: false, flagged: false }
 
 export const circuitKey = (name: string, { serial }: Override): string => `circuit:${serial}:${name}`
 
@@ -50,14 +57,11 @@ const flagKey = (name: string): string => `switched:${name}`
 export const makeManualOverrides = Effect.fnUntraced(function* (
   store: CircuitBreakerStore["Service"]
 ): Effect.fn.Return<ManualOverrides> {
-  /** `searched` is false until a search has run to its end. `flagged` is what that search saw of the flag. */
-  const seen = new Map<string, Override & { readonly searched: boolean; readonly flagged: boolean }>()
-  const known = (name: string): Override => seen.get(name) ?? untouched
+  const seen = makeNamedRefs(untouched, ({ held }) => held)
+  const known = seen.get
 
-  const remember = (name: string, { serial, held }: Override, searched: boolean, flagged: boolean): void => {
-    if (!seen.has(name)) makeRoom(seen, MAX_REMEMBERED, (other) => other.held)
-    seen.set(name, { serial, held, searched, flagged })
-  }
+  const remember = (name: string, { serial, held }: Override, searched: boolean, flagged: boolean) =>
+    Ref.set(seen.refOf(name), { serial, held, searched, flagged })
 
   const readMarker = (name: string, serial: number) =>
     Effect.map(store.state(markerKey(name, serial)), (state): Override | undefined =>
@@ -81,18 +85,18 @@ export const makeManualOverrides = Effect.fnUntraced(function* (
     // The store has lost its data, so the count has started again.
     if (found === undefined && serial > 1) found = yield* lastMarker(name, 1, gap)
     for (let next = found; next !== undefined; next = yield* lastMarker(name, next.serial + 1, LONG_GAP)) {
-      remember(name, (found = next), false, flagged)
+      yield* remember(name, (found = next), false, flagged)
     }
-    remember(name, found ?? untouched, true, flagged)
+    yield* remember(name, found ?? untouched, true, flagged)
   })
 
   // Calls that arrive together share one search.
-  const searches = yield* Cache.make({ lookup: search, capacity: MAX_REMEMBERED, timeToLive: Duration.zero })
+  const searches = yield* Cache.make({ lookup: search, capacity: MAX_NAMES, timeToLive: Duration.zero })
 
   const latest = Effect.fnUntraced(function* (name: string) {
     for (;;) {
       const last = seen.get(name)
-      if (last?.searched) {
+      if (last.searched) {
         const unchanged: Effect.Effect<boolean, CircuitBreakerError> =
           last.serial === 0
             ? Effect.map(readFlag(name), (flagged) => flagged === last.flagged)
@@ -122,10 +126,10 @@ export const makeManualOverrides = Effect.fnUntraced(function* (
   const set = Effect.fnUntraced(function* (name: string, after: Override, held: boolean) {
     const serial = after.serial + 1
     const created = yield* create(markerKey(name, serial), held ? HOLD_MILLIS : RESET_MILLIS)
-    if (created) remember(name, { serial, held }, true, true)
+    if (created) yield* remember(name, { serial, held }, true, true)
     yield* create(flagKey(name), HOLD_MILLIS)
     return created
   })
 
-  return { names: () => [...seen.keys()], known, latest, set }
+  return { names: seen.names, known, latest, set }
 })

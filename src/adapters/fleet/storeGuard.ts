@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Ref from "effect/Ref"
 import { logProblem } from "../../telemetry/logs.ts"
 
 /** Gives `undefined` when the store did not answer. */
@@ -10,22 +11,24 @@ export type Attempt = <A, E, R>(operation: Effect.Effect<A, E, R>) => Effect.Eff
 /** After a timeout the store is left alone for this long. It is also the least time between two warnings. */
 const REST = 5000
 
-export const makeStoreGuard = (timeout: number): Attempt => {
-  let restUntil = -Infinity
-  let quietUntil = -Infinity
+export const makeStoreGuard = Effect.fnUntraced(function* (timeout: number): Effect.fn.Return<Attempt> {
+  const restUntil = yield* Ref.make(-Infinity)
+  const quietUntil = yield* Ref.make(-Infinity)
 
-  const onFailure = (cause: Cause.Cause<unknown>) =>
-    Effect.flatMap(Clock.currentTimeMillis, (now) => {
-      // A Redis client queues commands while it reconnects, so every call would wait out the timeout.
-      if (Cause.isTimeoutError(Cause.squash(cause))) restUntil = now + REST
-      if (now < quietUntil) return Effect.undefined
-      quietUntil = now + REST
-      const summary = "The circuit store cannot be reached. Calls go through unguarded."
-      return Effect.as(logProblem("Warn", summary, {}, cause), undefined)
-    })
+  const onFailure = Effect.fnUntraced(function* (cause: Cause.Cause<unknown>) {
+    const now = yield* Clock.currentTimeMillis
+    // A Redis client queues commands while it reconnects, so every call would wait out the timeout.
+    if (Cause.isTimeoutError(Cause.squash(cause))) yield* Ref.set(restUntil, now + REST)
+    const mayWarn = yield* Ref.modify(quietUntil, (until) => (now < until ? [false, until] : [true, now + REST]))
+    if (mayWarn)
+      yield* logProblem("Warn", "The circuit store cannot be reached. Calls go through unguarded.", {}, cause)
+    return undefined
+  })
 
   return (operation) =>
     Effect.flatMap(Clock.currentTimeMillis, (now) =>
-      now < restUntil ? Effect.undefined : Effect.catchCause(Effect.timeout(operation, timeout), onFailure)
+      now < Ref.getUnsafe(restUntil)
+        ? Effect.undefined
+        : Effect.catchCause(Effect.timeout(operation, timeout), onFailure)
     )
-}
+})

@@ -7,7 +7,6 @@ import { isClassified } from "../../errors/colours.ts"
 import { transient } from "../../errors/construct.ts"
 import { nowOf, withNow } from "../../internal/now.ts"
 import { onAnyFailure } from "../../internal/onAnyFailure.ts"
-import { randomUuid } from "../../internal/uuid.ts"
 import { withTimeout } from "../../policies/timeout.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { Cursor, Service } from "./service.ts"
@@ -20,7 +19,7 @@ const STORE_TIMEOUT = 10_000
 const PAGE = 500
 
 /** Use a UUID: a seeded `Random` would repeat versions. */
-export const stampAt = (now: number): Stamp => ({ now, version: randomUuid() })
+export const stampAt = (now: number): Stamp => ({ now, version: crypto.randomUUID() })
 
 export const stamp: Effect.Effect<Stamp> = Effect.withFiberSucceed((fiber) => stampAt(nowOf(fiber)))
 

@@ -9,7 +9,7 @@ import type { PermanentError, TransientError } from "../../errors/ToolError.ts"
 import * as Check from "../../internal/options.ts"
 import type { Breaker } from "../../policies/Breaker.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
-import { messagesOf, resultPart, toHistory, turnsOf } from "./history.ts"
+import { toHistory, turnsOf, withResults } from "./history.ts"
 import type { Options } from "./options.ts"
 import { prepareRun } from "./options.ts"
 import type { History, Outcome, StreamEvent } from "./outcome.ts"
@@ -93,8 +93,9 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
 }
 
 /**
- * A history in which one call has this result. The store learns nothing from it, so a write that is listed stays listed:
- * prefer `Confirmations.resolve`. It throws if there is no such call.
+ * A history in which one call has this result. If the model has read the old result, the new one is appended as news.
+ * The store learns nothing from it, so a write that is listed stays listed: prefer `Confirmations.resolve`. It throws if
+ * there is no such call.
  *
  * ```ts
  * import { Agent } from "effect-triage/ai"
@@ -109,12 +110,7 @@ export const withResult = (history: History, callId: string, result: ToolResult)
   const target =
     turns.flatMap((turn) => turn.slots).findLast(({ call }) => call.id === callId) ??
     Check.reject("Agent.withResult: callId", "the id of a call in the history", callId)
-  const answered = { call: target.call, part: resultPart(target.call, result) }
-  return toHistory(
-    turns.flatMap((turn) =>
-      messagesOf({ ...turn, slots: turn.slots.map((slot) => (slot === target ? answered : slot)) })
-    )
-  )
+  return toHistory(withResults(turns, new Map([[target, result]])))
 }
 
 /**

@@ -1,6 +1,7 @@
 /** A run's messages, and their stored form. */
 import * as Prompt from "effect/ai/Prompt"
 import type * as Response from "effect/ai/Response"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { PermanentError } from "../../errors/colours.ts"
@@ -8,8 +9,9 @@ import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
 import { asObject, asSent } from "../../toolbox/arguments/callArguments.ts"
+import type { News } from "./news.ts"
+import { newsIn, newsMessage } from "./news.ts"
 import type { Call, History } from "./outcome.ts"
-import { isSendableName } from "./sendable.ts"
 
 export type Messages = ReadonlyArray<Prompt.Message>
 
@@ -31,12 +33,9 @@ export const readPrompt = (prompt: string | History | Prompt.Prompt): Effect.Eff
   )
 }
 
-const isOurs = (part: Prompt.Part): part is Prompt.ToolCallPart => part.type === "tool-call" && !part.providerExecuted
-
-const amended = (
-  { id, name, params, providerExecuted, options }: Prompt.ToolCallPart,
-  changes: { readonly id?: string; readonly name?: string; readonly params?: unknown }
-): Prompt.ToolCallPart => Prompt.toolCallPart({ id, name, params, providerExecuted, options, ...changes })
+/** Whether this is a call for the toolbox, and not one that the provider has run itself. */
+export const isOurs = (part: Prompt.Part): part is Prompt.ToolCallPart =>
+  part.type === "tool-call" && !part.providerExecuted
 
 export const callsIn = (message: Prompt.Message): Array<Call> =>
   message.role === "assistant"
@@ -55,22 +54,16 @@ export const assistantMessage = (parts: ReadonlyArray<Response.AnyPart>, before:
   }
   const content = Prompt.fromResponseParts(parts)
     .content.flatMap((message) => (message.role === "assistant" ? message.content : []))
-    .map((part) => (isOurs(part) ? amended(part, { id: claim(part.id), params: asObject(part.params) }) : part))
+    .map((part) => (isOurs(part) ? { ...part, id: claim(part.id), params: asObject(part.params) } : part))
   return Prompt.assistantMessage({ content })
 }
 
-/** A model can make up a name, such as `multi_tool_use.parallel`, that its own provider refuses to be sent back. */
-export const withSendableNames = (message: Prompt.Message, known: ReadonlySet<string>): Prompt.Message => {
-  const isOdd = (part: Prompt.Part) => isOurs(part) && !known.has(part.name) && !isSendableName(part.name)
-  if (message.role !== "assistant" || !message.content.some(isOdd)) return message
-  const content = message.content.map((part) =>
-    isOurs(part) && isOdd(part) ? amended(part, { name: part.name.slice(0, 64).replace(/[^\w-]/g, "_") || "_" }) : part
-  )
-  return Prompt.assistantMessage({ content, options: message.options })
-}
-
-export const resultPart = ({ id, name }: Call, result: ToolResult): Prompt.ToolResultPart =>
-  Prompt.toolResultPart({ id, name, result, isFailure: result.status === "error", providerExecuted: false })
+export const resultPart = (
+  { id, name }: Call,
+  result: ToolResult,
+  options?: Prompt.ToolResultPart["options"]
+): Prompt.ToolResultPart =>
+  Prompt.toolResultPart({ id, name, result, isFailure: result.status === "error", providerExecuted: false, options })
 
 /** An assistant message and all that follows it, up to the next one. */
 export interface Turn {
@@ -83,33 +76,78 @@ export interface Turn {
 export interface Slot {
   readonly call: Call
   readonly part: Prompt.ToolResultPart | undefined
+  /** The options of the message that holds `part`, such as a cache breakpoint, if it has any. */
+  readonly options: Prompt.ToolMessage["options"] | undefined
+  /** The latest news about the call, which takes the place of `part`. */
+  readonly news: News | undefined
 }
 
-const turnOf = (head: Prompt.Message, after: Messages): Turn => {
-  const parts = after.flatMap((message) => (message.role === "tool" ? message.content : []))
-  const free = new Set(parts)
-  const slots = callsIn(head).map((call) => {
-    const part = parts.find(
-      (p): p is Prompt.ToolResultPart => p.type === "tool-result" && p.id === call.id && free.has(p)
+const turnOf = (head: Prompt.Message, after: Messages, newsOf: ReadonlyMap<string, News> | undefined): Turn => {
+  const holders = new Map(
+    after.flatMap((message) => (message.role === "tool" ? message.content.map((part) => [part, message] as const) : []))
+  )
+  const slots = callsIn(head).map((call): Slot => {
+    const part = [...holders.keys()].find(
+      (p): p is Prompt.ToolResultPart => p.type === "tool-result" && p.id === call.id
     )
-    if (part) free.delete(part)
-    return { call, part }
+    const options = (part && holders.get(part)?.options) ?? {}
+    if (part) holders.delete(part)
+    return { call, part, options: Object.keys(options).length > 0 ? options : undefined, news: newsOf?.get(call.id) }
   })
   const rest = after.flatMap((message): Messages => {
     if (message.role !== "tool") return [message]
-    const content = message.content.filter((part) => free.has(part))
+    const content = message.content.filter((part) => holders.has(part))
     return content.length === 0 ? [] : [Prompt.toolMessage({ content, options: message.options })]
   })
   return { head, slots, rest }
 }
 
+/** The latest news about each call, by the place of the call's message. News is about the last call before it with its id. */
+const newsByPlace = (messages: Messages): Map<number, Map<string, News>> => {
+  const placeOfCall = new Map<string, number>()
+  const found = new Map<number, Map<string, News>>()
+  messages.forEach((message, at) => {
+    for (const { id } of callsIn(message)) placeOfCall.set(id, at)
+    const news = newsIn(message)
+    const place = news && placeOfCall.get(news.callId)
+    if (news && place !== undefined) found.set(place, (found.get(place) ?? new Map()).set(news.callId, news))
+  })
+  return found
+}
+
 export const turnsOf = (messages: Messages): Array<Turn> => {
+  const news = newsByPlace(messages)
   const heads = messages.flatMap((head, at) => (at === 0 || head.role === "assistant" ? [{ head, at }] : []))
-  return heads.map(({ head, at }, index) => turnOf(head, messages.slice(at + 1, heads[index + 1]?.at)))
+  return heads.map(({ head, at }, index) => turnOf(head, messages.slice(at + 1, heads[index + 1]?.at), news.get(at)))
 }
 
 /** Results come straight after their calls, and in their order, as providers demand. */
-export const messagesOf = ({ head, slots, rest }: Turn): Messages => {
-  const content = slots.flatMap((slot) => slot.part ?? [])
-  return content.length === 0 ? [head, ...rest] : [head, Prompt.toolMessage({ content }), ...rest]
+const messagesOf = ({ head, slots, rest }: Turn): Messages => {
+  const answered = slots.filter((slot) => slot.part !== undefined)
+  const groups = Arr.isArrayNonEmpty(answered) ? Arr.groupWith(answered, (a, b) => a.options === b.options) : []
+  const results = groups.map((group) =>
+    Prompt.toolMessage({ content: group.flatMap((slot) => slot.part ?? []), options: group[0].options })
+  )
+  return [head, ...results, ...rest]
+}
+
+/** Whether the model has replied since it was sent this result. Its provider may then have signed over the result. */
+export const hasBeenRead = (turns: ReadonlyArray<Turn>, slot: Slot): boolean =>
+  slot.part !== undefined && (slot.news !== undefined || !turns.at(-1)?.slots.includes(slot))
+
+/**
+ * The history in which these calls have these results. A result that the model has not read is replaced. One that it
+ * has read stays as it is, and news about it is appended, because providers sign their reasoning over earlier messages.
+ */
+export const withResults = (turns: ReadonlyArray<Turn>, results: ReadonlyMap<Slot, ToolResult>): Messages => {
+  const news: Array<Prompt.Message> = []
+  const update = (slot: Slot): Slot => {
+    const result = results.get(slot)
+    if (result === undefined) return slot
+    if (!hasBeenRead(turns, slot)) return { ...slot, part: resultPart(slot.call, result, slot.part?.options) }
+    news.push(newsMessage(slot.call, result))
+    return slot
+  }
+  const messages = turns.flatMap((turn) => messagesOf({ ...turn, slots: turn.slots.map(update) }))
+  return [...messages, ...news]
 }

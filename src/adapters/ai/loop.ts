@@ -35,7 +35,6 @@ const nudge = userMessage("Your last reply was empty. Call a tool, or give your 
 
 // Several providers refuse a request that ends in the assistant's own message.
 const goOn = userMessage("Go on.")
-const news = userMessage("A write that was waiting has been settled. Read its result above, and go on from there.")
 
 const cutOffs: Partial<Record<string, StopReason>> = { length: "length", "content-filter": "content_filter" }
 
@@ -73,13 +72,11 @@ export const drive = Effect.fnUntraced(function* <R, E>(
   const stillHeld = run.answersWhileHeld && !hasAnswered ? undefined : held()
   if (stillHeld) return stillHeld
 
-  // Said to the model once, and not kept.
-  let aside: Messages = hasAnswered ? [resumed.hasChanged ? news : goOn] : []
+  if (hasAnswered) messages.push(goOn)
   for (let turn = 0; turn < run.maxTurns; turn++) {
-    const reply: Reply = yield* Effect.mapError(ask([...messages, ...aside], emit, run.onDelta), (error) =>
+    const reply: Reply = yield* Effect.mapError(ask(messages, emit, run.onDelta), (error) =>
       amend(error, { partialResult: toHistory(messages) })
     )
-    aside = []
     if (reply._tag === "Rejected") {
       const result = countRejection(guard, reply)
       if (isLoop(result)) return refused()
@@ -95,15 +92,17 @@ export const drive = Effect.fnUntraced(function* <R, E>(
     // Providers refuse a history with an empty message.
     const isEmpty = isFinal ? text.trim() === "" : message.content.length === 0
     const maySend = !cutOff && holds.length === 0
-    if (isEmpty) aside = [nudge]
-    else messages.push(calls.length > 0 ? yield* withMark(toolbox, message, maySend ? calls : []) : message)
+    if (!isEmpty) messages.push(calls.length > 0 ? yield* withMark(toolbox, message, maySend ? calls : []) : message)
+    else if (!cutOff && messages.at(-1) !== nudge) messages.push(nudge)
     yield* emit(() => ({ _tag: "ModelReplied", text, usage, history: toHistory(messages) }))
 
     if (calls.length > 0) {
       if (!cutOff) yield* save
       for (const call of calls) yield* emit(() => ({ _tag: "ToolCalled", call }))
       const results = yield* cutOff ? skipCalls(emit, calls) : runCalls(run, calls, reasonToHold(holds))
-      messages.push(Prompt.toolMessage({ content: Arr.zipWith(calls, results, resultPart) }))
+      messages.push(
+        Prompt.toolMessage({ content: Arr.zipWith(calls, results, (call, result) => resultPart(call, result)) })
+      )
       yield* save
       holds.push(...Arr.zipWith(calls, results, holdsOf).flat())
       const paused = run.answersWhileHeld ? undefined : held()

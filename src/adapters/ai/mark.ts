@@ -11,7 +11,7 @@ import { currentScope } from "../../tools/call.ts"
 import type { Call } from "./outcome.ts"
 
 /** Our entry among a message's provider options. */
-const MARK = "effect-triage"
+export const MARK = "effect-triage"
 
 const PlannedCall = Schema.Struct({
   callId: Schema.String,

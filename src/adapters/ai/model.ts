@@ -1,6 +1,5 @@
 /** One turn of the model: retry → breaker → timeout → request. No tool runs in here, so a retry cannot rerun one. */
 import * as LanguageModel from "effect/ai/LanguageModel"
-import * as Prompt from "effect/ai/Prompt"
 import * as Toolkit from "effect/ai/Toolkit"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -17,10 +16,9 @@ import { withTransform } from "./chat/transformClient.ts"
 import { declare } from "./declare.ts"
 import type { Emit } from "./events.ts"
 import type { Messages } from "./history.ts"
-import { withSendableNames } from "./history.ts"
 import type { Replied, Reply } from "./reply.ts"
 import { readFailure, readReply } from "./reply.ts"
-import { inTurnOrder, RESULTS_READ } from "./sendable.ts"
+import { toPrompt } from "./prompt.ts"
 import type { OnDelta } from "./streamed.ts"
 import { gather } from "./streamed.ts"
 
@@ -42,8 +40,6 @@ export type Ask = (
   onDelta: OnDelta | undefined
 ) => Effect.Effect<Reply, Classified, LanguageModel.LanguageModel | Breaker.Breaker>
 
-const bridge = (): Prompt.Message => Prompt.assistantMessage({ content: [Prompt.textPart({ text: RESULTS_READ })] })
-
 /** Checks the options at once. `owner` goes before the error for a bad one. */
 export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, options: ModelOptions = {}): Ask => {
   const timeout = Check.positiveMillis(`${owner}: model.timeout`, options.timeout ?? "5 minutes")
@@ -57,8 +53,7 @@ export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, o
   const reading = { names: new Set(definitions.map(({ name }) => name)), rules }
 
   const request = (messages: Messages, onDelta: OnDelta | undefined) => {
-    const sendable = messages.map((message) => withSendableNames(message, reading.names))
-    const prompt = Prompt.fromMessages(inTurnOrder(sendable, bridge))
+    const prompt = toPrompt(messages, { names: reading.names, replacesEveryId: false })
     const asked = { prompt, toolkit, disableToolCallResolution: true, toolCallValidation: "deferred" } as const
     if (onDelta) return gather(LanguageModel.streamText(asked), onDelta)
     return Effect.map(LanguageModel.generateText(asked), ({ content, text, finishReason, usage }): Replied => ({

@@ -1,4 +1,5 @@
 /** Rules that providers have for a request, beyond its schema. */
+import { digest } from "../../internal/canonical.ts"
 import { safeText } from "../../redaction/text.ts"
 
 export const isSendableName = (name: string): boolean => /^[\w-]{1,64}$/.test(name)
@@ -17,6 +18,12 @@ export const explainRefusedName = (names: ReadonlyArray<string>, refusal: string
       `Rename the tool, and give a write its old name as storedAs. The provider said: ${refusal}`
   )
 }
+
+/** Anthropic takes only these characters in a call's id, and OpenAI's chat completions only this many. */
+export const isSendableId = (id: string): boolean => /^[\w-]{1,40}$/.test(id)
+
+/** Nine letters and digits, which every provider takes, Mistral too. The same id always gives the same ones. */
+export const plainId = (id: string): string => digest(id).slice(0, 9)
 
 export const RESULTS_READ = "I have read these results."
 

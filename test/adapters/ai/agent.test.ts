@@ -46,10 +46,10 @@ describe("the loop", () => {
     })
   )
 
-  it.effect("nudges after an empty reply, and keeps neither in the history", () =>
+  it.effect("nudges after an empty reply, and keeps only the nudge in the history", () =>
     Effect.gen(function* () {
       const { outcome, requests } = run([{}, { text: " \n", reasoning: "Hmm." }, "Here."])
-      expect((yield* outcome).history.map(({ role }) => role)).toEqual(["user", "assistant"])
+      expect((yield* outcome).history.map(({ role }) => role)).toEqual(["user", "user", "assistant"])
       expect(requests.map(({ prompt }) => prompt.content.length)).toEqual([1, 2, 2])
     })
   )

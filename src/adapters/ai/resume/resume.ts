@@ -5,6 +5,7 @@ import { permanent } from "../../../errors/construct.ts"
 import { canonical } from "../../../internal/canonical.ts"
 import { answerOne } from "../../../toolbox/answer.ts"
 import { isFailure, isRed } from "../../../toolbox/results/inspect.ts"
+import type { ToolResult } from "../../../toolbox/results/ToolResult.ts"
 import type { Toolbox } from "../../../toolbox/Toolbox.ts"
 import { currentScope } from "../../../tools/call.ts"
 import { writeIdOfApproval } from "../../../writes/approvals/request.ts"
@@ -12,7 +13,7 @@ import type { OpenCall } from "./comparedCall.ts"
 import type { Emit } from "../events.ts"
 import { announceRetries } from "../events.ts"
 import type { Messages, Slot, Turn } from "../history.ts"
-import { messagesOf, resultPart, turnsOf } from "../history.ts"
+import { hasBeenRead, turnsOf, withResults } from "../history.ts"
 import { markOf } from "../mark.ts"
 import { approvalIdOf, OTHER_SCOPE, settleCall } from "./openCall.ts"
 import type { Call, WriteInDoubt } from "../outcome.ts"
@@ -44,11 +45,18 @@ export interface Resumed {
   readonly hasChanged: boolean
 }
 
+/** The call's result as the history last gave it. News that closes a call keeps none. */
+const storedResultOf = ({ part, news }: Slot): unknown => (news ? news.result : part?.result)
+
 /** Doubts come first, since one that remains holds back every send. */
-const passOf = ({ call, part }: Slot): number | undefined => {
-  if (part === undefined) return 2
-  return { in_doubt: 0, approval: 1, none: undefined }[holdsOf(call, part.result)[0]?.reason ?? "none"]
+const passOf = (slot: Slot): number | undefined => {
+  if (slot.part === undefined) return 2
+  return { in_doubt: 0, approval: 1, none: undefined }[holdsOf(slot.call, storedResultOf(slot))[0]?.reason ?? "none"]
 }
+
+/** What a result waits for. If only its words have changed, a model that has read it needs no news. */
+const awaitedBy = (call: Call, result: ToolResult): string =>
+  canonical(holdsOf(call, result).map(({ reason, writeId, approvalId }) => [reason, writeId, approvalId ?? null]))
 
 export const resume = Effect.fnUntraced(function* <R>(
   { toolbox, emit, sendsUnsent }: Resuming<R>,
@@ -62,25 +70,23 @@ export const resume = Effect.fnUntraced(function* <R>(
   }
 
   const holds: Array<WriteInDoubt> = []
-  const changed = new Map<Slot, Slot>()
+  const changed = new Map<Slot, ToolResult>()
   const update = Effect.fnUntraced(function* (turn: Turn, slot: Slot) {
-    const { call, part } = slot
+    const { call } = slot
     const onRetry = announceRetries(emit, [call])
     const send: OpenCall<R>["send"] = (renamed, awaitedApproval) =>
       Effect.map(answerOne(toolbox, renamed, { guard: undefined, onRetry, awaitedApproval }), ({ result }) => result)
-    const earlier = isFailure(part?.result) ? part.result : undefined
+    const last = storedResultOf(slot)
+    const earlier = isFailure(last) ? last : undefined
     const [mark, holdWrites] = [markOf(turn.head), reasonToHold(holds)]
     const result = yield* settleCall({ toolbox, scope, mark, call, holdWrites, sendsUnsent, send }, earlier)
     yield* emit(() => ({ _tag: "ToolFinished", call, result }))
     holds.push(...holdsOf(call, result))
-    if (!earlier || canonical(result) !== canonical(earlier))
-      changed.set(slot, { call, part: resultPart(call, result) })
+    const gistOf = (given: ToolResult) => (hasBeenRead(turns, slot) ? awaitedBy(call, given) : canonical(given))
+    if (!earlier || gistOf(result) !== gistOf(earlier)) changed.set(slot, result)
   })
   for (const now of [0, 1, 2]) {
     for (const { turn, slot, pass } of open) if (pass === now) yield* update(turn, slot)
   }
-  const messages = turns.flatMap((turn) =>
-    messagesOf({ ...turn, slots: turn.slots.map((slot) => changed.get(slot) ?? slot) })
-  )
-  return { messages, holds, hasChanged: changed.size > 0 }
+  return { messages: withResults(turns, changed), holds, hasChanged: changed.size > 0 }
 })

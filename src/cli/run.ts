@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import { escapeControls } from "../redaction/text.ts"
 import { approvals, approve, deny } from "./approvals.ts"
 import { dashboard } from "./dashboard.ts"
+import { freeze, freezes, unfreeze } from "./freezes.ts"
 import { migrate } from "./migrate.ts"
 import { EXIT, toProblem } from "./problems.ts"
 import { prune } from "./prune.ts"
@@ -25,6 +26,9 @@ const command = Command.withSubcommands(root, [
   approvals,
   approve,
   deny,
+  freeze,
+  unfreeze,
+  freezes,
   stats,
   prune,
   migrate

@@ -1,2 +1,3 @@
 /** What the agent did, and the controls over what it may still do. */
-export {}
+export { freeze, type Freeze, freezes, type FreezeTarget, unfreeze } from "./freezes.ts"
+export { spending, type Total } from "./spending.ts"

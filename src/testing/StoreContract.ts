@@ -18,6 +18,7 @@ import {
   T,
   unknown
 } from "./storeContract/kit.ts"
+import { limitCases } from "./storeContract/limitCases.ts"
 import { optionalCases } from "./storeContract/optionalCases.ts"
 
 export type { Case } from "./storeContract/kit.ts"
@@ -207,5 +208,6 @@ export const cases: ReadonlyArray<Case> = [
     check("The number pruned", yield* store.prune(T + 1), MANY)
   }),
 
+  ...limitCases,
   ...optionalCases
 ]

@@ -116,7 +116,7 @@ describeOnBoth("SqlStore", ({ dialect, fresh }) => {
     yield* fill(sql, "Applied", 2600)
     const counted = Effect.map(store.prune(2500.5), (pruned) => expect(pruned).toBe(2500))
     // The last looks among the records that are yet to be announced.
-    expect(yield* statementsOf(counted)).toHaveLength(4)
+    expect((yield* statementsOf(counted)).filter(([text]) => text.startsWith("DELETE"))).toHaveLength(4)
     expect(yield* store.prune(NaN)).toBe(0)
     expect(yield* store.prune(Infinity)).toBe(100)
   })

@@ -1,7 +1,6 @@
 /** Stores inserts and compare-and-sets. Those that come together share a commit; a lone one is a plain statement. */
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import { PreventSchedulerYield } from "effect/Scheduler"
 import * as Semaphore from "effect/Semaphore"
 import type { Connection } from "effect/sql/SqlConnection"
 import type { SqlError } from "effect/sql/SqlError"
@@ -9,7 +8,7 @@ import { makeBatcher } from "./batcher.ts"
 import type { Database } from "./database.ts"
 import { isAboutOneRow } from "./failures.ts"
 import type { Columns } from "./format.ts"
-import { awaitingLock, isLocked, onConnection } from "./sqliteLock.ts"
+import { awaitingLock, inOneCommit, isLocked, onConnection } from "./sqliteLock.ts"
 import { durably, hasAny, POSTGRES_LANES, retryingLostRaces } from "./statements.ts"
 
 /** A row to store: in place of the one at the `expected` version or, without that, where there is none. */
@@ -59,19 +58,6 @@ const onSqlite = (database: Database): StoreChange => {
     Effect.map(connection.executeValues(...statementOf(change)), hasAny)
   const eachOf = (changes: ReadonlyArray<Change>, connection: Connection) =>
     Effect.forEach(changes, (change) => alone(change, connection))
-  const inOneCommit = (changes: ReadonlyArray<Change>, connection: Connection) => {
-    const control = (text: string) => connection.executeValues(text, [])
-    return Effect.andThen(
-      control("BEGIN IMMEDIATE"),
-      // After some failures SQLite has rolled back already, and refuses to do it again.
-      Effect.onError(Effect.tap(eachOf(changes, connection), control("COMMIT")), () =>
-        Effect.ignore(control("ROLLBACK"))
-      )
-    ).pipe(
-      // Another client in this process could otherwise wait for the lock, with the event loop stopped.
-      Effect.provideService(PreventSchedulerYield, true)
-    )
-  }
   let directLeft = 0
   const gathered = makeBatcher<Change, boolean, SqlError>({
     ...identity,
@@ -80,7 +66,7 @@ const onSqlite = (database: Database): StoreChange => {
     run: (changes) => {
       directLeft = 0
       return onConnection(sql, (connection) => {
-        if (changes.length > 1) return inOneCommit(changes, connection)
+        if (changes.length > 1) return inOneCommit(connection, eachOf(changes, connection))
         directLeft = DIRECT_CHANGES
         return eachOf(changes, connection)
       })
@@ -105,7 +91,9 @@ const onSqlite = (database: Database): StoreChange => {
 }
 
 /** Says which changes it made. Of those that expect the same of one row only one can win, so only one is sent. */
-const sharedStatement = (database: Database) => {
+export const sharedStatement = (
+  database: Database
+): ((changes: ReadonlyArray<Change>) => Effect.Effect<ReadonlyArray<boolean>, SqlError>) => {
   const { sql, named } = database
   const given = sql.literal(`given AS (
     SELECT * FROM unnest($1::text[], $2::text[], $3::text[]::bigint[], $4::text[]::bigint[], string_to_array($5::text, chr(10)), $6::text[], $7::text[])
@@ -125,7 +113,7 @@ const sharedStatement = (database: Database) => {
   const [both] =
     sql`WITH ${given}, ${inserted}, updated AS (${update}) ${insertedPlaces} UNION ALL SELECT * FROM updated`.compile()
 
-  return (changes: ReadonlyArray<Change>): Effect.Effect<ReadonlyArray<boolean>, SqlError> => {
+  return (changes) => {
     const keyOf = ({ row, expected }: Change) => (expected === undefined ? row.writeId : `${row.writeId} ${expected}`)
     const sent = [...new Map(changes.map((change) => [keyOf(change), change])).values()]
     const columns = [
@@ -154,6 +142,16 @@ const sharedStatement = (database: Database) => {
 /** Changes that wait for locked rows take turns on this many connections, and leave the rest of the pool free. */
 const WAITING_CONNECTIONS = 2
 
+type Store<C, A> = (change: C) => Effect.Effect<A, SqlError>
+
+/** Submits a change. If its row is locked, it tries the change `alone`, again and again for about ten seconds. */
+export const waitingForRows = <C, A>(submit: Store<C, A>, alone: Store<C, A>): Store<C, A> => {
+  const connections = Semaphore.makeUnsafe(WAITING_CONNECTIONS)
+  const patiently = { while: isLocked, schedule: Schedule.spaced("50 millis"), times: 100 }
+  return (change) =>
+    Effect.catchIf(submit(change), isLocked, () => Effect.retry(connections.withPermit(alone(change)), patiently))
+}
+
 const onPostgres = (database: Database): StoreChange => {
   const statementOf = plainStatement(database, BRIEF_LOCK_WAIT)
   const alone = (change: Change) =>
@@ -165,10 +163,7 @@ const onPostgres = (database: Database): StoreChange => {
     mayBlameOne: (error) => isLocked(error) || isAboutOneRow(error),
     run: (changes) => (changes.length === 1 ? Effect.forEach(changes, alone) : together(changes))
   })
-  const turns = Semaphore.makeUnsafe(WAITING_CONNECTIONS)
-  const patiently = { while: isLocked, schedule: Schedule.spaced("50 millis"), times: 100 }
-  return (change) =>
-    Effect.catchIf(submit(change), isLocked, () => Effect.retry(turns.withPermit(alone(change)), patiently))
+  return waitingForRows(submit, alone)
 }
 
 export const makeStoreChange = (database: Database): StoreChange =>

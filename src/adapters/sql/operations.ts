@@ -1,13 +1,16 @@
 /** The store's operations, put together. */
 import * as Effect from "effect/Effect"
 import type { WriteRecord } from "../../writes/record.ts"
+import { mayChangeTotals } from "../../writes/spending/ledger.ts"
 import type { Service } from "../../writes/store/service.ts"
 import { makeStoreChange } from "./changes.ts"
 import type { Database } from "./database.ts"
 import { columnsOf } from "./format.ts"
+import { makeFreezes } from "./freezes.ts"
 import { makeLists } from "./lists.ts"
 import { makeReader } from "./reads.ts"
 import { isOversizedClaim, parametersTooLarge, withinLimit } from "./sizes.ts"
+import { makeSqlLedger } from "./spending/ledger.ts"
 import { versionsIn } from "./statements.ts"
 import type { Transact } from "./transaction.ts"
 import { makeTransact } from "./transaction.ts"
@@ -27,6 +30,8 @@ export const makeSqlStore = (database: Database): Service => {
   const { run } = database
   const reader = makeReader(database)
   const storeChange = makeStoreChange(database)
+  const ledger = makeSqlLedger(database)
+  const lists = makeLists(database, reader)
 
   const put = (expected: string | undefined, record: WriteRecord) => {
     if (!isOversizedClaim(record)) return run(storeChange({ expected, row: columnsOf(withinLimit(record)) }))
@@ -40,9 +45,13 @@ export const makeSqlStore = (database: Database): Service => {
   const store: Service = {
     read: (writeId) => run(reader.read(writeId)),
     insert: (record) => put(undefined, record),
-    compareAndSet: put,
+    compareAndSet: (expected, record) =>
+      mayChangeTotals(expected, record) ? ledger.compareAndSet(expected, record) : put(expected, record),
     ...versionsIn(database, database.named()),
-    ...makeLists(database, reader)
+    ...lists,
+    prune: (settledBefore) => Effect.tap(lists.prune(settledBefore), ledger.prune),
+    spending: ledger.spending,
+    freezes: makeFreezes(database)
   }
   return Object.assign(store, { [OwnDatabaseKey]: own })
 }

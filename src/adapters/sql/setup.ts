@@ -9,16 +9,18 @@ import { approvalsLayout } from "./approvals.ts"
 import type { Database } from "./database.ts"
 import { unusable } from "./failures.ts"
 import { writesLayout } from "./format.ts"
+import { freezeTables } from "./freezes.ts"
 import type { Layout } from "./migrations.ts"
 import { currentFormat, migrate } from "./migrations.ts"
 import { buildIndexes, indexIfSmall } from "./optionalIndexes.ts"
 import type { Addition, OptionalTables } from "./optionalTables.ts"
 import { availabilityOf, createTables, mayCreateTables, whyUnavailable } from "./optionalTables.ts"
 import { findHiddenTable } from "./searchPath.ts"
+import { spendingTables } from "./spending/tables.ts"
 import { isLocked } from "./sqliteLock.ts"
 
 /** The tables of the features that came after the released formats. `SqlStore.layer()` and `migrate` create them. */
-const optionalTables: ReadonlyArray<OptionalTables> = []
+const optionalTables: ReadonlyArray<OptionalTables> = [spendingTables, freezeTables]
 
 const SETUP_TIMEOUT = "30 seconds"
 

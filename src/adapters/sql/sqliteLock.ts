@@ -1,6 +1,7 @@
 /** SQLite's driver waits for another process's lock with the event loop stopped. The store waits by itself instead. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { PreventSchedulerYield } from "effect/Scheduler"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
 import type { SqlError } from "effect/sql/SqlError"
@@ -30,11 +31,27 @@ export const withoutBlocking = <A, E>(
   )
 
 /** Takes the client's one connection, and uses it `withoutBlocking`. */
-export const onConnection = <A>(
+export const onConnection = <A, E = SqlError>(
   sql: SqlClient,
-  use: (connection: Connection) => Effect.Effect<A, SqlError>
-): Effect.Effect<A, SqlError> =>
+  use: (connection: Connection) => Effect.Effect<A, E>
+): Effect.Effect<A, E | SqlError> =>
   Effect.scoped(Effect.flatMap(sql.reserve, (connection) => withoutBlocking(connection, use(connection))))
+
+/** Runs `statements` in one transaction on a connection that `onConnection` gave. */
+export const inOneCommit = <A, E>(
+  connection: Connection,
+  statements: Effect.Effect<A, E>
+): Effect.Effect<A, E | SqlError> => {
+  const control = (text: string) => connection.executeValues(text, [])
+  return Effect.andThen(
+    control("BEGIN IMMEDIATE"),
+    // After some failures SQLite has rolled back already, and refuses to do it again.
+    Effect.onError(Effect.tap(statements, control("COMMIT")), () => Effect.ignore(control("ROLLBACK")))
+  ).pipe(
+    // Another client in this process could otherwise wait for the lock, with the event loop stopped.
+    Effect.provideService(PreventSchedulerYield, true)
+  )
+}
 
 /** Tries again while the file is locked, for as long as the client's `busyTimeout` says. */
 export const awaitingLock = <A, E, R>(

@@ -9,6 +9,7 @@ import { makeMemoryStore } from "./memoryStore.ts"
 import type { Service } from "./service.ts"
 
 export { WriteRecord } from "../record.ts"
+export { chargesCount } from "../spending/ledger.ts"
 export type { Cursor, Service } from "./service.ts"
 
 /** The service that every write needs. */

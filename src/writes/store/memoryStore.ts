@@ -2,6 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
 import { transient } from "../../errors/construct.ts"
 import { nowOf, withNow } from "../../internal/now.ts"
+import { makeMemoryFreezes } from "../freezes/memoryFreezes.ts"
+import { makeMemoryLedger } from "../spending/memoryLedger.ts"
 import type { Cursor, Service } from "./service.ts"
 import type { WriteRecord } from "../record.ts"
 
@@ -9,12 +11,16 @@ const listOrder: Order.Order<Cursor> = Order.Struct({ claimedAt: Order.Number, w
 
 const settlingOrder = Order.Struct({ updatedAt: Order.Number, writeId: Order.String })
 
+/** A charge can outlive its record many times over, since a window may be longer than the retention. */
+const CLAIMS_PER_RECORD = 10
+
 export const makeMemoryStore = (retention: number, capacity: number, createdAt = Infinity): Service => {
   const unsettled = new Map<string, WriteRecord>()
   // In the order they settled, so the next to expire comes first.
   const settled = new Map<string, { readonly record: WriteRecord; readonly expiresAt: number }>()
   // The writes in `settled` that `onSettled` has yet to hear of, so that finding them walks no others.
   const unannounced = new Set<string>()
+  const ledger = makeMemoryLedger(capacity * CLAIMS_PER_RECORD)
   let prunedBefore = createdAt
   let nextExpiry = Infinity
   let insertsSinceSweep = 0
@@ -55,6 +61,17 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
 
   const isFull = (): boolean => unsettled.size + settled.size >= capacity
 
+  const hasRoom = (now: number): boolean => {
+    // Starting a walk of a Map steps over its deleted entries, so sweeps are batched.
+    if (isFull() || ++insertsSinceSweep >= 1024) sweep(now)
+    return !isFull()
+  }
+
+  const full = (held: string) => {
+    const message = `The memory store is full (${held}). Raise its capacity, or use a SQL store.`
+    return Effect.fail(transient({ code: "store_unavailable", message }))
+  }
+
   const at = <A>(f: (now: number) => A): Effect.Effect<A> => Effect.withFiberSucceed((fiber) => f(nowOf(fiber)))
 
   return {
@@ -62,12 +79,7 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
     insert: (record) =>
       withNow((now) => {
         if (find(record.writeId, now) !== undefined) return Effect.succeed(false)
-        // Starting a walk of a Map steps over its deleted entries, so sweeps are batched.
-        if (isFull() || ++insertsSinceSweep >= 1024) sweep(now)
-        if (isFull()) {
-          const message = `The memory store is full (${capacity} records). Raise its capacity, or use a SQL store.`
-          return Effect.fail(transient({ code: "store_unavailable", message }))
-        }
+        if (!hasRoom(now)) return full(`${capacity} records`)
         put(record, now)
         return Effect.succeed(true)
       }),
@@ -75,8 +87,24 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
       at((now) => {
         if (find(record.writeId, now)?.version !== expectedVersion) return false
         put(record, now)
+        ledger.follow(record)
         return true
       }),
+    spending: {
+      claim: (claim) =>
+        withNow((now) => {
+          const { previous, record } = claim
+          if (find(record.writeId, now)?.version !== previous?.version) return Effect.succeed({ _tag: "Lost" } as const)
+          if (previous === undefined && !hasRoom(now)) return full(`${capacity} records`)
+          if (ledger.isFull(now)) return full(`${capacity * CLAIMS_PER_RECORD} writes that count towards limits`)
+          const result = ledger.charge(claim)
+          if (result._tag === "Claimed") put(record, now)
+          return Effect.succeed(result)
+        }),
+      used: (totals, now) => Effect.sync(() => totals.map((total) => ledger.used(total, now))),
+      list: ({ now, scope }) => Effect.sync(() => ledger.list(now, scope))
+    },
+    freezes: makeMemoryFreezes(),
     list: ({ limit, after }) =>
       Effect.sync(() =>
         [...unsettled.values()]

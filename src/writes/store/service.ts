@@ -1,6 +1,8 @@
 import type * as Effect from "effect/Effect"
 import type { Classified } from "../../errors/ToolError.ts"
+import type { Freezes } from "../freezes/freeze.ts"
 import type { WriteRecord } from "../record.ts"
+import type { Spending } from "../spending/ledger.ts"
 
 /** A place in the order of `list`. */
 export interface Cursor {
@@ -30,6 +32,10 @@ export interface Service {
    * counts them. A pruned write can be made again.
    */
   readonly prune: (settledBefore: number) => Effect.Effect<number, Classified>
+  /** Optional. The totals of spending limits. Without it, a tool that has `spendingLimits` sends nothing. */
+  readonly spending?: Spending | undefined
+  /** Optional. Without it, `Writes.freeze` fails. */
+  readonly freezes?: Freezes | undefined
   /** Optional. The `version` of each of up to 1,000 records that exist. Without it, parked workflows read one by one. */
   readonly readVersions?:
     | ((writeIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, Classified>)

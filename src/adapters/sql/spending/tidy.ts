@@ -1,0 +1,34 @@
+/** Deletes the charges that no window reaches any more, and the totals that have none left. */
+import * as Effect from "effect/Effect"
+import type { SqlError } from "effect/sql/SqlError"
+import type { Database } from "../database.ts"
+import { wholeBound } from "../statements.ts"
+import { inTransaction } from "./commit.ts"
+import { CHARGES, givenRows, TOTALS } from "./tables.ts"
+import { adjustTotals, lockTotals, saveTotals } from "./totals.ts"
+
+/** Few enough rows that a claim never waits long for a total. */
+export const TIDY_BATCH = 500
+
+/** Deletes one batch, and says whether there may be more. With nothing to delete, it costs one query. */
+export const tidy = Effect.fnUntraced(function* (database: Database, now: number): Effect.fn.Return<boolean, SqlError> {
+  const { sql, named } = database
+  const oldest = yield* sql`SELECT claim, total_key FROM ${named(CHARGES)}
+    WHERE keep_until < ${wholeBound(now)} ORDER BY keep_until LIMIT ${TIDY_BATCH}`.valuesUnprepared
+  if (oldest.length === 0) return false
+  const chosen = oldest.map(([claim, key]) => [String(claim), String(key)] as const)
+  const given = givenRows(database, { claim: "TEXT", total_key: "TEXT" }, chosen)
+  const work = Effect.gen(function* () {
+    const keys = chosen.map(([, key]) => key)
+    const totals = yield* lockTotals(database, keys)
+    const deleted = sql`DELETE FROM ${named(CHARGES)} WHERE (claim, total_key) IN (SELECT claim, total_key FROM ${given})
+      RETURNING total_key, claimed_at, -counts * amount`
+    adjustTotals(totals, yield* deleted.valuesUnprepared)
+    yield* saveTotals(database, totals)
+    yield* sql`DELETE FROM ${named(TOTALS)} AS total WHERE total_key IN (SELECT total_key FROM ${given})
+      AND NOT EXISTS (SELECT 1 FROM ${named(CHARGES)} AS charge WHERE charge.total_key = total.total_key)`
+      .valuesUnprepared
+  })
+  yield* inTransaction(database, work)
+  return oldest.length === TIDY_BATCH
+})

@@ -9,10 +9,11 @@ import type { PendingApproval } from "../writes/approvals/pendingApproval.ts"
 import type { Approvals } from "../writes/approvals/service.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import type { PendingWrite } from "./pendingWrite.ts"
-import type { Outcome, Settings, SettledWrite } from "./reconciler/settings.ts"
+import type { Settings } from "./reconciler/settings.ts"
 import { startSweeping } from "./reconciler/sweep.ts"
+import type { Outcome, SettledWrite } from "./settledWrite.ts"
 
-export type { Outcome, SettledWrite } from "./reconciler/settings.ts"
+export type { Outcome, SettledWrite } from "./settledWrite.ts"
 
 /**
  * What to reconcile, how often, and whom to tell. A callback that fails or takes over 30 seconds is called again later,

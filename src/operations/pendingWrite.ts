@@ -1,5 +1,6 @@
 import type * as Schema from "effect/Schema"
 import type { Labels } from "../writes/labels.ts"
+import type { Doubt } from "../writes/reading.ts"
 import { doubtOf, shownVersionOf } from "../writes/reading.ts"
 import type { WriteRecord } from "../writes/record.ts"
 
@@ -44,7 +45,10 @@ export const parseStored = (text: string): Schema.Json | undefined => {
 /** Nothing, unless the record is in doubt. */
 export const toPendingWrite = (record: WriteRecord | undefined, now: number): PendingWrite | undefined => {
   const doubt = doubtOf(record, now)
-  if (record === undefined || doubt === undefined) return undefined
+  return record && doubt && describeDoubt(record, doubt)
+}
+
+export const describeDoubt = (record: WriteRecord, doubt: Doubt): PendingWrite => {
   const { writeId, scope, tool, key, idempotencyKey, claimedAt, labels, occurrence } = record
   const { endedAt, failure, accepted } = doubt
   const params = parseStored(doubt.params)

@@ -18,12 +18,13 @@ interface Lane {
   workers: number
 }
 
-/** `work` runs in the background until the scope closes. If it fails, `complaint` is logged. */
+/** `work` runs in the background until the scope closes. `purpose` names it in the log if it fails. */
 export const makeLanes = Effect.fnUntraced(function* <R>(
-  complaint: string,
+  purpose: string,
   work: (writeId: string) => Effect.Effect<unknown, unknown, R>
 ): Effect.fn.Return<Enqueue, never, R | Scope.Scope> {
   const fork = yield* FiberSet.makeRuntime<R, void, never>()
+  const complaint = `The reconciler could not ${purpose}.`
   const lanes = new Map<string, Lane>()
 
   const runWorker = Effect.fnUntraced(function* (tool: string, lane: Lane) {

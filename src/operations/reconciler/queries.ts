@@ -2,6 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { withPlan } from "../../writes/bookkeeping.ts"
 import type { Doubt } from "../../writes/reading.ts"
 import { doubtOf } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
@@ -11,7 +12,7 @@ import { verifyOnce } from "../../writes/verification.ts"
 import { readRecord } from "../stored.ts"
 import type { Enqueue } from "./lanes.ts"
 import { makeLanes } from "./lanes.ts"
-import { isQueryDue, isVerifiable, later, noticeTimeOf, takeQueryTurn, withPlan } from "./plan.ts"
+import { isQueryDue, isVerifiable, later, leaseQuery, noticeTimeOf } from "./plan.ts"
 import type { Settings } from "./settings.ts"
 import { MAX_TRACKED } from "./settings.ts"
 
@@ -52,7 +53,7 @@ export const makeQueries = Effect.fnUntraced(function* <R>(
     const write = seen && settings.writes.get(seen.tool)
     if (!seen || !doubt || !write) return
     const record = yield* updateRecord(store, seen, (current, stamp) =>
-      isDue(current, doubt, stamp.now) ? takeQueryTurn(settings, current, doubt, stamp) : undefined
+      isDue(current, doubt, stamp.now) ? leaseQuery(settings, current, doubt, stamp) : undefined
     )
     if (record === undefined) return
 
@@ -73,7 +74,7 @@ export const makeQueries = Effect.fnUntraced(function* <R>(
     }
   })
 
-  const enqueue = yield* makeLanes("The reconciler could not settle a write.", query)
+  const enqueue = yield* makeLanes("settle a write", query)
   return {
     consider: (record, doubt, now) => {
       if (!isDue(record, doubt, now)) return asking.has(record.writeId)

@@ -7,21 +7,29 @@ import { recordInDoubt } from "../../telemetry/metrics.ts"
 import { doubtOf } from "../../writes/reading.ts"
 import { scanUnsettled } from "../../writes/store/access.ts"
 import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
+import { approvalStore } from "../lists.ts"
 import { makeAnnouncements } from "./announcements.ts"
-import { makeApprovalNotices } from "./approvalNotices.ts"
-import { makeNotices } from "./notices.ts"
+import { approvalNoticeDuty } from "./approvalNotices.ts"
+import { startDuty } from "./duty.ts"
+import { isTimeForNotice, noticeDuty } from "./notices.ts"
 import { makeQueries } from "./queries.ts"
 import type { Settings } from "./settings.ts"
+
+const approvalsFor = (option: string) =>
+  Effect.flatMap(approvalStore, (store) => {
+    if (store) return Effect.succeed(store)
+    const remedy = "Provide Approvals.layerMemory or SqlStore.layerApprovals()."
+    return Effect.die(new Error(`Reconciler.layer: ${option} needs the service Approvals. ${remedy}`))
+  })
 
 /** Sweeps in the background until the scope closes. */
 export const startSweeping = Effect.fnUntraced(function* <R>(
   settings: Settings<R>
 ): Effect.fn.Return<void, never, IdempotencyStore | R | Scope.Scope> {
   const store = yield* IdempotencyStore
-  const notices = yield* makeNotices(settings)
-  const queries = yield* makeQueries(settings, notices.enqueue)
+  const notices = yield* startDuty(settings, noticeDuty(settings, store))
+  const queries = yield* makeQueries(settings, settings.onNeedsPerson ? notices.enqueue : () => {})
   const announcements = yield* makeAnnouncements(settings)
-  const sweepApprovals = yield* makeApprovalNotices(settings)
   let lastSweepAt = -Infinity
 
   const sweepWrites = Effect.gen(function* () {
@@ -34,12 +42,15 @@ export const startSweeping = Effect.fnUntraced(function* <R>(
       byTool.set(record.tool, (byTool.get(record.tool) ?? 0) + 1)
       // While a backlog is being settled, nobody is told of the writes that wait in it.
       const isInBacklog = queries.consider(record, doubt, now) && progressing.has(record.tool)
-      notices.consider(record, doubt, now, isInBacklog ? -Infinity : lastSweepAt)
-      announcements.consider(record, now)
+      const lastChanceAt = isInBacklog ? -Infinity : lastSweepAt
+      if (notices.isDue(record, now) && isTimeForNotice(settings, record, doubt, now, lastChanceAt)) {
+        notices.enqueue(record.tool, record.writeId)
+      }
+      announcements.watch(record, now)
       return true
     })
     lastSweepAt = began
-    notices.forgetSettled()
+    yield* notices.sweep
     recordInDoubt(byTool, yield* Effect.context())
     yield* announcements.findSettled
   })
@@ -52,6 +63,9 @@ export const startSweeping = Effect.fnUntraced(function* <R>(
       Effect.forkScoped
     )
 
+  if (settings.onNeedsApproval) {
+    const duty = approvalNoticeDuty(settings, yield* approvalsFor("onNeedsApproval"))
+    yield* repeat("the requests for approval", (yield* startDuty(settings, duty)).sweep)
+  }
   yield* repeat("the writes in doubt", sweepWrites)
-  if (settings.onNeedsApproval) yield* repeat("the requests for approval", sweepApprovals)
 })

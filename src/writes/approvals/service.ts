@@ -14,6 +14,12 @@ export interface OpenPage {
   readonly scope?: string | undefined
 }
 
+/** A record's place in the order of `listOpen`. */
+export const placeOf = ({ current, writeId }: ApprovalRecord): NonNullable<OpenPage["after"]> => ({
+  requestedAt: current.requestedAt,
+  writeId
+})
+
 /** Each change is atomic, and durable before it returns. Failures are as for `IdempotencyStore.Service`. */
 export interface ApprovalStore {
   readonly read: (writeId: string) => Effect.Effect<ApprovalRecord | undefined, Classified>
@@ -21,6 +27,8 @@ export interface ApprovalStore {
   readonly compareAndSet: (expectedVersion: string, record: ApprovalRecord) => Effect.Effect<boolean, Classified>
   /** Records whose latest request is open, by `current.requestedAt` and then `writeId`. */
   readonly listOpen: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
+  /** Optional. As `listOpen`, for the records whose latest request is granted or taken. */
+  readonly listGranted?: ((page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>) | undefined
   /** Optional. The `version` of each of up to 1,000 records that exist. Without it, parked workflows read one by one. */
   readonly readVersions?:
     | ((writeIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, Classified>)

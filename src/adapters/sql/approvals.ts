@@ -8,6 +8,7 @@ import { digest } from "../../internal/canonical.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import { ApprovalRecord, lastExpiryOf } from "../../writes/approvals/request.ts"
 import type { ApprovalStore, OpenPage } from "../../writes/approvals/service.ts"
+import { makeHasOpen, markAsNew } from "./approvalsCount.ts"
 import type { Database } from "./database.ts"
 import { unusable } from "./failures.ts"
 import { toAsciiJson } from "./format.ts"
@@ -95,14 +96,11 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
       change(sql`INSERT INTO ${table} (write_id, ${columns}) VALUES (${record.writeId}, ${valuesOf(record)})
         ON CONFLICT (write_id) DO NOTHING RETURNING ${durably(database)}`),
     compareAndSet: (expectedVersion, record) =>
-      change(sql`UPDATE ${table} SET (${columns}) = (${valuesOf(record)})
+      change(sql`UPDATE ${table} SET (${columns}) = (${valuesOf(record)}) ${markAsNew(database, table, record)}
         WHERE write_id = ${record.writeId} AND version = ${expectedVersion} RETURNING ${durably(database)}`),
     ...versionsIn(database, table),
     listOpen,
-    hasOpen: (count, now) =>
-      count < 1
-        ? Effect.succeed(true)
-        : Effect.map(query(sql`SELECT 1 FROM ${table} WHERE ${openAt(now)} LIMIT 1 OFFSET ${count - 1}`), hasAny),
+    hasOpen: makeHasOpen(database, table, openAt),
     prune: (expiredBefore) => deleteAll(database, table, sql`keep_until < ${wholeBound(expiredBefore)}`, "keep_until")
   }
 }

@@ -1,24 +1,45 @@
 import * as Effect from "effect/Effect"
-import * as Order from "effect/Order"
 import { storeUnavailable } from "../store/access.ts"
+import type { MemoryIndex } from "./memoryIndex.ts"
+import { makeMemoryIndex } from "./memoryIndex.ts"
 import type { ApprovalRecord } from "./request.ts"
-import { isOpen, lastExpiryOf } from "./request.ts"
-import type { ApprovalStore } from "./service.ts"
+import { isLive, lastExpiryOf } from "./request.ts"
+import type { ApprovalStore, OpenPage } from "./service.ts"
 
-const listOrder = Order.Struct({ requestedAt: Order.Number, writeId: Order.String })
-
-const placeOf = ({ current, writeId }: ApprovalRecord) => ({ requestedAt: current.requestedAt, writeId })
+const listLive =
+  (index: MemoryIndex) =>
+  ({ now, limit, after, scope }: OpenPage) =>
+    Effect.sync(() =>
+      index.page(
+        after && { at: after.requestedAt, writeId: after.writeId },
+        limit,
+        (record) => isLive(record.current, now) && (scope ?? record.scope) === record.scope
+      )
+    )
 
 /** At `capacity` records it forgets those that have expired, and refuses new ones while none has. */
 export const makeMemoryApprovalStore = (capacity: number): ApprovalStore => {
   const records = new Map<string, ApprovalRecord>()
-  const open = (now: number) => [...records.values()].filter(({ current }) => isOpen(current, now))
-  const put = (record: ApprovalRecord) => Boolean(records.set(record.writeId, record))
+  const open = makeMemoryIndex(({ current }) => (current.state === "open" ? current.requestedAt : undefined))
+  const openUntil = makeMemoryIndex(({ current }) => (current.state === "open" ? current.expiresAt : undefined))
+  const granted = makeMemoryIndex(({ current }) =>
+    current.state === "granted" || current.state === "taken" ? current.requestedAt : undefined
+  )
+  const indexes = [open, openUntil, granted]
+
+  const put = (record: ApprovalRecord): true => {
+    for (const index of indexes) index.replace(records.get(record.writeId), record)
+    records.set(record.writeId, record)
+    return true
+  }
+
   const prune = (expiredBefore: number): number => {
     const before = records.size
     for (const record of records.values()) if (lastExpiryOf(record) < expiredBefore) records.delete(record.writeId)
+    if (records.size < before) for (const index of indexes) index.retain(({ writeId }) => records.has(writeId))
     return before - records.size
   }
+
   return {
     read: (writeId) => Effect.sync(() => records.get(writeId)),
     insert: (record) =>
@@ -29,15 +50,9 @@ export const makeMemoryApprovalStore = (capacity: number): ApprovalStore => {
       }),
     compareAndSet: (version, record) =>
       Effect.sync(() => records.get(record.writeId)?.version === version && put(record)),
-    listOpen: ({ now, limit, after, scope }) =>
-      Effect.sync(() =>
-        open(now)
-          .filter((record) => (scope ?? record.scope) === record.scope)
-          .filter((record) => after === undefined || listOrder(placeOf(record), after) > 0)
-          .sort(Order.mapInput(listOrder, placeOf))
-          .slice(0, limit)
-      ),
-    hasOpen: (count, now) => Effect.sync(() => records.size >= count && open(now).length >= count),
+    listOpen: listLive(open),
+    listGranted: listLive(granted),
+    hasOpen: (count, now) => Effect.sync(() => openUntil.countAfter({ at: now }) >= count),
     prune: (expiredBefore) => Effect.sync(() => prune(expiredBefore))
   }
 }

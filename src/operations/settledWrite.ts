@@ -34,4 +34,3 @@ export const describeSettlement = (record: WriteRecord, settlement: Settlement):
     { ...outcome, ...(result !== undefined && { result }) }
   ]
 }
-

@@ -1,10 +1,11 @@
 import { Effect, Layer, Logger } from "effect"
-import { SqlClient } from "effect/sql"
+import { SqlClient, Statement } from "effect/sql"
 import { Approvals } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { expect, it } from "vitest"
 import { migrateAll } from "../../src/adapters/sql/setup.ts"
 import { open, openDatabase } from "../../src/cli/open.ts"
+import type { ApprovalRecord } from "../../src/writes/approvals/request.ts"
 import { ask } from "../../src/writes/approvals/request.ts"
 import type { ApprovalStore } from "../../src/writes/approvals/service.ts"
 import { deskOf } from "../../src/writes/approvals/service.ts"
@@ -70,6 +71,41 @@ describeOnBoth("SqlStore.layerApprovals", ({ fresh }) => {
       },
       { table: "x".repeat(48) }
     ))
+
+  it("reaches maxOpen exactly, when another process opens the requests in new rows or in old ones", async () => {
+    const db = await fresh()
+    const again = (record: ApprovalRecord) => ({
+      ...record,
+      version: crypto.randomUUID(),
+      earlier: [{ ...record.current, state: "withdrawn" as const }]
+    })
+    const closed = { ...requestOf(1), current: { ...requestOf(1).current, state: "withdrawn" as const } }
+    const elsewhere = (change: (store: ApprovalStore) => Effect.Effect<boolean, unknown>) =>
+      Effect.promise(() =>
+        on(db, function* (store) {
+          expect(yield* change(store)).toBe(true)
+        })
+      )
+    await on(db, function* (store) {
+      yield* Effect.forEach([closed, requestOf(2)], store.insert)
+      expect([yield* store.hasOpen(2, NOW), yield* store.hasOpen(2, NOW)]).toEqual([false, false])
+      yield* elsewhere((other) => other.compareAndSet(closed.version, again(requestOf(1))))
+      expect([yield* store.hasOpen(2, NOW), yield* store.hasOpen(3, NOW)]).toEqual([true, false])
+      yield* elsewhere((other) => other.insert(requestOf(3)))
+      expect([yield* store.hasOpen(3, NOW), yield* store.hasOpen(3, NOW + 2 * HOUR)]).toEqual([true, false])
+    })
+  })
+
+  it("counts the open requests once while maxOpen is far off", async () =>
+    on(await fresh(), function* (store) {
+      const statements: Array<string> = []
+      const noting = Effect.provideService(Statement.CurrentTransformer, (statement) =>
+        Effect.sync(() => (statements.push(statement.compile()[0]), statement))
+      )
+      for (let n = 1; n <= 20; n++)
+        yield* Effect.andThen(noting(store.hasOpen(100_000, NOW)), store.insert(requestOf(n)))
+      expect([statements.length, statements.filter((text) => text.includes("'open'")).length]).toEqual([20, 1])
+    }))
 
   it("fails on a damaged request, and still lists a full page of the others", async () =>
     on(await fresh(), function* (store) {

@@ -6,6 +6,7 @@ import type { Statement } from "effect/sql/Statement"
 import type { Classified } from "../../errors/colours.ts"
 import { digest } from "../../internal/canonical.ts"
 import { logProblem } from "../../telemetry/logs.ts"
+import type { Place } from "../../writes/approvals/memoryIndex.ts"
 import { ApprovalRecord, lastExpiryOf } from "../../writes/approvals/request.ts"
 import type { ApprovalStore, OpenPage } from "../../writes/approvals/service.ts"
 import { makeHasOpen, markAsNew } from "./approvalsCount.ts"
@@ -15,6 +16,10 @@ import { toAsciiJson } from "./format.ts"
 import type { Layout } from "./migrations.ts"
 import { byteOrder, currentFormat } from "./migrations.ts"
 import { deleteAll, durably, hasAny, versionsIn, rowsOf, runChange, wholeBound } from "./statements.ts"
+
+// A partial index serves only a query that spells out the same condition.
+const OPEN = "state = 'open'"
+const GRANTED = "state IN ('granted', 'taken')"
 
 // A suffix has at most 15 characters, so that a name fits PostgreSQL's 63 bytes.
 export const approvalsLayout: Layout = {
@@ -35,6 +40,12 @@ export const approvalsLayout: Layout = {
       sql`CREATE INDEX ${named("_approvals_open")} ON ${named("_approvals")} (requested_at, write_id, expires_at, scope_hash) WHERE state = 'open'`,
       sql`CREATE INDEX ${named("_approvals_keep")} ON ${named("_approvals")} (keep_until)`
     ]
+  ],
+  indexes: [
+    {
+      suffix: "_approvals_go",
+      definition: ({ sql }) => sql.literal(`(requested_at, write_id, expires_at, scope_hash) WHERE ${GRANTED}`)
+    }
   ]
 }
 
@@ -56,7 +67,8 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
   const table = named(approvalsLayout.suffix)
   const query = (statement: Statement<unknown>) => run(rowsOf(statement))
   const change = (statement: Statement<unknown>) => Effect.map(run(runChange(database, statement)), hasAny)
-  const openAt = (now: number) => sql`state = 'open' AND expires_at > ${wholeBound(Math.floor(now))}`
+  const liveIn = (states: string, now: number) =>
+    sql`${sql.literal(states)} AND expires_at > ${wholeBound(Math.floor(now))}`
 
   const columns = sql.literal("version, state, scope_hash, requested_at, expires_at, keep_until, record")
   const valuesOf = (record: ApprovalRecord) => {
@@ -65,24 +77,38 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
       ${lastExpiryOf(record)}, ${toAsciiJson(record)}`
   }
 
-  const listOpen = Effect.fnUntraced(function* ({ now, limit, after, scope }: OpenPage) {
+  /** `select` gives the rows after a place. Its fourth column is the time that they are ordered by. */
+  const readPage = Effect.fnUntraced(function* (
+    select: (from: Required<Place> | undefined, wanted: number) => Statement<unknown>,
+    after: Required<Place> | undefined,
+    limit: number
+  ) {
     const records: Array<ApprovalRecord> = []
     // It goes round again only to fill the places of damaged rows.
     for (let from = after; ;) {
       const wanted = limit - records.length
-      const rows = yield* query(sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE ${openAt(now)}
-        ${scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`}
-        ${from ? sql`AND (requested_at, write_id) > (${from.requestedAt}, ${from.writeId})` : sql.literal("")}
-        ORDER BY requested_at, write_id LIMIT ${wanted}`)
+      const rows = yield* query(select(from, wanted))
       for (const row of rows) {
         const record = decodeRow(row)
         if (record) records.push(record)
         else yield* logProblem("Error", damaged(row[0]), {})
-        from = { requestedAt: Number(row[3]), writeId: String(row[0]) }
+        from = { at: Number(row[3]), writeId: String(row[0]) }
       }
       if (rows.length < wanted || records.length >= limit) return records
     }
   })
+
+  const listLive =
+    (states: string) =>
+    ({ now, limit, after, scope }: OpenPage) =>
+      readPage(
+        (from, wanted) => sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE ${liveIn(states, now)}
+          ${scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`}
+          ${from ? sql`AND (requested_at, write_id) > (${from.at}, ${from.writeId})` : sql.literal("")}
+          ORDER BY requested_at, write_id LIMIT ${wanted}`,
+        after && { at: after.requestedAt, writeId: after.writeId },
+        limit
+      )
 
   return {
     read: Effect.fnUntraced(function* (writeId) {
@@ -99,8 +125,9 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
       change(sql`UPDATE ${table} SET (${columns}) = (${valuesOf(record)}) ${markAsNew(database, table, record)}
         WHERE write_id = ${record.writeId} AND version = ${expectedVersion} RETURNING ${durably(database)}`),
     ...versionsIn(database, table),
-    listOpen,
-    hasOpen: makeHasOpen(database, table, openAt),
+    listOpen: listLive(OPEN),
+    listGranted: listLive(GRANTED),
+    hasOpen: makeHasOpen(database, table, (now) => liveIn(OPEN, now)),
     prune: (expiredBefore) => deleteAll(database, table, sql`keep_until < ${wholeBound(expiredBefore)}`, "keep_until")
   }
 }
@@ -119,6 +146,7 @@ export const openApprovals = (database: Database): Effect.Effect<ApprovalStore |
         insert: refuse,
         compareAndSet: refuse,
         listOpen: refuse,
+        listGranted: refuse,
         hasOpen: refuse,
         prune: refuse
       })

@@ -30,7 +30,8 @@ export const revise = /* @__PURE__ */ Effect.fnUntraced(function* <Stored extend
     const record = yield* withStoreTimeout(() => store.read(writeId))
     const next = record && change(record, yield* stamp)
     if (record === undefined || next === undefined) return { record, isStored: false }
-    if (yield* withStoreTimeout(() => store.compareAndSet(record.version, next))) return { record: next, isStored: true }
+    if (yield* withStoreTimeout(() => store.compareAndSet(record.version, next)))
+      return { record: next, isStored: true }
   }
   return yield* storeUnavailable("Others kept changing the record. Nothing was changed.")
 })

@@ -11,6 +11,7 @@ const all = [
   "duplicates",
   "load",
   "writes",
+  "list",
   "burst",
   "dashboard",
   "workflows",

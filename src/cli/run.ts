@@ -16,9 +16,11 @@ import { reopen } from "./reopen.ts"
 import { pending, show, stats } from "./reports.ts"
 import { resolve } from "./resolve.ts"
 import { root } from "./root.ts"
+import { writes } from "./writes.ts"
 
 const command = Command.withSubcommands(root, [
   dashboard,
+  writes,
   pending,
   show,
   resolve,

@@ -5,6 +5,7 @@ import type { Service } from "../writes/store/IdempotencyStore.ts"
 import type { Case } from "./storeContract/kit.ts"
 import {
   applied,
+  awkwardText,
   check,
   failure,
   idOf,
@@ -18,6 +19,7 @@ import {
   T,
   unknown
 } from "./storeContract/kit.ts"
+import { latestCases } from "./storeContract/latestCases.ts"
 import { limitCases } from "./storeContract/limitCases.ts"
 import { optionalCases } from "./storeContract/optionalCases.ts"
 
@@ -32,14 +34,6 @@ const race = Effect.fnUntraced(function* (store: Service, put: (record: WriteRec
   check("The number of winners", winners.length, 1)
   check("The stored record", yield* store.read(idOf(1)), winners[0])
 })
-
-const awkwardText = [
-  "'; DROP TABLE writes; -- \" ` $1 ? %_ \\ \\u0000",
-  "nul \0 and \r\n\t\u001b\u007f\u2028",
-  "lone \ud800 and \udc00 surrogates",
-  "é e\u0301 漢字 😀 \ufeff ",
-  Array.from({ length: 2600 }, (_, n) => ((n * 7919) % 65_521).toString(16).padStart(4, "0")).join("")
-]
 
 /**
  * The contract. Make a test of each case, on a fresh store. It cannot see whether a change survives a power cut, or
@@ -209,5 +203,6 @@ export const cases: ReadonlyArray<Case> = [
   }),
 
   ...limitCases,
-  ...optionalCases
+  ...optionalCases,
+  ...latestCases
 ]

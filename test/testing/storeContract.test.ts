@@ -81,6 +81,14 @@ const flaws: ReadonlyArray<readonly [string, string, (store: Service) => Partial
     (store) => ({ listBounded: (page) => Effect.map(store.list(page), (records) => ({ records, hasMore: false })) })
   ],
   ["finds nothing to announce", "listUnannounced", () => ({ listUnannounced: () => Effect.succeed([]) })],
+  ["finds nothing to confirm", "finds refusals through", () => ({ listUnconfirmed: () => Effect.succeed([]) })],
+  [
+    "ends the list of all writes after one page",
+    "in descending order",
+    (store) => ({
+      listLatest: (page) => Effect.map(store.listLatest!(page), (found) => ({ ...found, next: undefined }))
+    })
+  ],
   ["claims to remember what it pruned", "remembersSince", () => ({ remembersSince: () => Effect.succeed(0) })],
   ["prunes a moment too much", "settled before the time", (store) => ({ prune: (before) => store.prune(before + 1) })],
   [

@@ -10,7 +10,7 @@ import { limitsOf, makeService } from "../../writes/approvals/service.ts"
 import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import { approvalsLayout, makeApprovalStore } from "./approvals.ts"
 import { connect, DEFAULT_TABLE, isTableName, TABLE_NAME_RULE } from "./database.ts"
-import { writesLayout } from "./format.ts"
+import { writesLayout } from "./writesLayout.ts"
 import { makeSqlStore } from "./operations.ts"
 import { setUp } from "./setup.ts"
 

@@ -23,7 +23,8 @@ const fieldsOf = ({ text = "", writeId }: Row): ((name: string) => string | numb
 const END_OF_TIME = 8.64e15
 
 /** A time that makes no sense keeps its place in the order of the list, where SQLite puts text last. */
-const asTime = (value: number): number => (value < END_OF_TIME ? Math.max(Math.ceil(value), -END_OF_TIME) : END_OF_TIME)
+export const asTime = (value: number): number =>
+  value < END_OF_TIME ? Math.max(Math.ceil(value), -END_OF_TIME) : END_OF_TIME
 
 /** A write in doubt that only a person settles. It has the row's own version, so their decision replaces the row. */
 export const standInFor = (row: Row): WriteRecord => {

@@ -1,45 +1,36 @@
-/** The table of write records. */
+/** How a write record is stored in a row. */
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { awaitsConfirmation, isSettled } from "../../writes/reading.ts"
 import { WriteRecord } from "../../writes/record.ts"
-import type { Layout } from "./migrations.ts"
-import { byteOrder } from "./migrations.ts"
 
 // A partial index serves only a query that spells out the same condition.
 export const UNSETTLED = "state IN ('InFlight', 'Unknown')"
 export const SETTLED = "state IN ('Applied', 'NotApplied')"
 
-/** The first release refuses to start on any later format, so this table stays as it is. */
-export const writesLayout: Layout = {
-  suffix: "",
-  formatSuffix: "_format",
-  migrations: [
-    (database, { sql, named } = database) => [
-      sql`CREATE TABLE ${named()} (
-  write_id TEXT ${byteOrder(database)}NOT NULL PRIMARY KEY,
-  version TEXT NOT NULL,
-  state TEXT NOT NULL,
-  claimed_at BIGINT NOT NULL,
-  updated_at BIGINT NOT NULL,
-  record TEXT NOT NULL
-)`,
-      sql`CREATE INDEX ${named("_unsettled")} ON ${named()} (claimed_at, write_id) WHERE ${sql.literal(UNSETTLED)}`,
-      sql`CREATE INDEX ${named("_settled")} ON ${named()} (updated_at) WHERE ${sql.literal(SETTLED)}`
-    ]
-  ]
-}
-
 /** JSON in ASCII, which a text column holds unchanged whatever the database's encoding. */
 export const toAsciiJson = (value: object): string =>
   JSON.stringify(value).replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
 
-export const isSettled = ({ state }: WriteRecord): boolean => state._tag === "Applied" || state._tag === "NotApplied"
+/** How many milliseconds the range of each marker covers. */
+export const MARKER_RANGE = 2 ** 50
 
 /**
- * Added to `updated_at` while a settled record is yet to be announced. The index of settled rows then finds those at
- * once, with no new column or index. The first release reads the column only to prune, and so leaves these rows.
+ * A settled record that still needs attention has one of these added to its `updated_at`. The index of settled rows then
+ * finds such records at once, with no new column or index. Earlier releases know no marker, or only `unannounced`. They
+ * take a row with another marker for one from the far future, and so do not prune it.
  */
-export const UNANNOUNCED = 2 ** 52
+export const MARKERS: Readonly<Record<"unannounced" | "both" | "unconfirmed", number>> = {
+  unannounced: 4 * MARKER_RANGE,
+  both: 5 * MARKER_RANGE,
+  unconfirmed: 6 * MARKER_RANGE
+}
+
+export const markerOf = (record: WriteRecord): number => {
+  const isUnannounced = !!record.unannounced?.length && isSettled(record)
+  if (awaitsConfirmation(record)) return isUnannounced ? MARKERS.both : MARKERS.unconfirmed
+  return isUnannounced ? MARKERS.unannounced : 0
+}
 
 export interface Columns {
   readonly writeId: string
@@ -56,18 +47,22 @@ export interface Row extends Omit<Columns, "text"> {
   readonly text: string | undefined
 }
 
-export const columnsOf = (record: WriteRecord): Columns => ({
-  writeId: record.writeId,
-  version: record.version,
-  state: record.state._tag,
-  claimedAt: record.claimedAt,
-  updatedAt: record.updatedAt + (record.unannounced?.length && isSettled(record) ? UNANNOUNCED : 0),
-  text: toAsciiJson(record)
-})
+export const columnsOf = (record: WriteRecord): Columns => {
+  const { writeId, scope, tool, key } = record
+  return {
+    writeId,
+    version: record.version,
+    state: record.state._tag,
+    claimedAt: record.claimedAt,
+    updatedAt: record.updatedAt + markerOf(record),
+    // The indexes take the first field that is named "scope", "tool" or "key", and a label may have such a name too.
+    text: toAsciiJson(Object.assign({ writeId, scope, tool, key }, record))
+  }
+}
 
 const fromJson = Schema.decodeUnknownOption(Schema.fromJsonString(WriteRecord))
 
-/** Nothing, when the text is no record, or not the one that the row's other columns describe. */
+/** Gives nothing if the text is not a record, or is not the record that the row's other columns describe. */
 export const decodeRecord = ({ writeId, version, state, text }: Row): WriteRecord | undefined => {
   const record = Option.getOrUndefined(fromJson(text))
   return record?.writeId === writeId && record.version === version && record.state._tag === state ? record : undefined

@@ -1,32 +1,36 @@
-/** What the store finds through its two indexes. */
+/** What the store finds through the two released indexes: that of unsettled rows, and that of settled ones. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Fragment } from "effect/sql/Statement"
+import { isSettled } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
+import { withStoreTimeout } from "../../writes/store/access.ts"
 import type { Cursor, Service } from "../../writes/store/service.ts"
+import { keptUntil, settlingOrder } from "../../writes/store/settled.ts"
 import type { Database } from "./database.ts"
 import type { Row } from "./format.ts"
-import { decodeRecord, isSettled, SETTLED, UNANNOUNCED, UNSETTLED } from "./format.ts"
+import { decodeRecord, MARKER_RANGE, markerOf, MARKERS, SETTLED, UNSETTLED } from "./format.ts"
 import type { Reader } from "./reads.ts"
+import { PAGE_BYTES, weightOf } from "./reads.ts"
 import { deleteAll, wholeBound } from "./statements.ts"
 
-const PAGE_BYTES = 8 * 1024 * 1024
-
-/** A long record costs a round trip of its own, so it counts for at least this much of a page. */
-const LONG_RECORD_BYTES = PAGE_BYTES / 32
+/** How many unconfirmed refusals a prune reads at a time. */
+const PRUNE_PAGE = 200
 
 const DAY = 86_400_000
 
 /** The longest that a change takes to be stored, and the most that clocks may differ. */
 const STORED_WITHIN = 15_000
 
-type Lists = Pick<Service, "list" | "listBounded" | "listUnannounced" | "remembersSince" | "prune">
+type Lists = Pick<Service, "list" | "listBounded" | "listUnannounced" | "listUnconfirmed" | "remembersSince" | "prune">
+
+type SettledPage = Parameters<NonNullable<Service["listUnannounced"]>>[0]
 
 export const makeLists = (database: Database, { select, recordOf }: Reader): Lists => {
   const { sql, named, run } = database
   const settled = sql.literal(SETTLED)
 
-  /** Reads on where a row turns out not to belong any more, so that a short page always means the end. */
+  /** If a row turns out not to belong to the list any more, it reads further rows. So a short page is the last one. */
   const readPage = Effect.fnUntraced(function* (
     query: (after: Row | undefined, limit: number) => Fragment,
     belongs: (record: WriteRecord, row: Row) => boolean,
@@ -39,7 +43,7 @@ export const makeLists = (database: Database, { select, recordOf }: Reader): Lis
       const wanted = limit - records.length
       const rows = yield* select(query(last, wanted))
       for (last of rows) {
-        bytes += last.text === undefined ? Math.max(last.size, LONG_RECORD_BYTES) : last.size
+        bytes += weightOf(last)
         if (records.length > 0 && bytes > maxBytes) return { records, hasMore: true }
         const record = yield* recordOf(last)
         if (record !== undefined && belongs(record, last)) records.push(record)
@@ -57,29 +61,56 @@ export const makeLists = (database: Database, { select, recordOf }: Reader): Lis
     return run(readPage(query, belongs, limit, maxBytes))
   }
 
-  const pruneBetween = (from: number, before: number) =>
-    deleteAll(database, named(), sql`${settled} AND updated_at >= ${from} AND updated_at < ${before}`, "updated_at")
+  /** The records that have this marker, and that were updated before `before`. */
+  const marked = (marker: number, { limit, after }: SettledPage, before = MARKER_RANGE) => {
+    const start = { updatedAt: marker + Math.max(after?.updatedAt ?? 0, 0), writeId: after?.writeId ?? "" }
+    const query = (from: typeof start = start, wanted: number) => sql`WHERE ${settled}
+      AND updated_at >= ${from.updatedAt} AND (updated_at > ${from.updatedAt} OR write_id > ${from.writeId})
+      AND updated_at < ${marker + before} ORDER BY updated_at, write_id LIMIT ${wanted}`
+    const belongs = (record: WriteRecord, row: Row) => markerOf(record) + record.updatedAt === row.updatedAt
+    return Effect.map(run(readPage(query, belongs, limit, Infinity)), ({ records }) => records)
+  }
+
+  const listMarked = (marker: number) => (page: SettledPage) =>
+    Effect.zipWith(marked(marker, page), marked(MARKERS.both, page), (some, others) =>
+      [...some, ...others].sort(settlingOrder).slice(0, page.limit)
+    )
+
+  const pruneWhere = (from: number, before: number, condition = sql.literal("TRUE")) =>
+    deleteAll(
+      database,
+      named(),
+      sql`${settled} AND updated_at >= ${from} AND updated_at < ${before} AND ${condition}`,
+      "updated_at"
+    )
+
+  /** Only a record's text says when its refusal can be confirmed, so these rows are read before they are deleted. */
+  const pruneUnconfirmed = Effect.fnUntraced(function* (marker: number, before: number) {
+    const now = yield* Clock.currentTimeMillis
+    let pruned = 0
+    for (let after: WriteRecord | undefined; ;) {
+      const records = yield* withStoreTimeout(() => marked(marker, { limit: PRUNE_PAGE, after }, before))
+      const due = records.filter((record) => keptUntil(record) <= now)
+      const versions = due.map(({ writeId, version }) => sql`(${writeId}, ${version})`)
+      const isDue = sql`(write_id, version) IN (VALUES ${sql.csv(versions)})`
+      if (due[0]) pruned += yield* pruneWhere(marker + due[0].updatedAt, marker + due.at(-1)!.updatedAt + 1, isDue)
+      if (records.length < PRUNE_PAGE) return pruned
+      after = records.at(-1)
+    }
+  })
 
   return {
     list: ({ limit, after }) => Effect.map(unsettled(limit, after, Infinity), ({ records }) => records),
     listBounded: ({ limit, after }) => unsettled(limit, after, PAGE_BYTES),
+    listUnannounced: listMarked(MARKERS.unannounced),
+    listUnconfirmed: listMarked(MARKERS.unconfirmed),
 
-    listUnannounced: ({ limit, after }) => {
-      const start = { updatedAt: UNANNOUNCED + (after?.updatedAt ?? 0), writeId: after?.writeId ?? "" }
-      const query = (from: typeof start = start, wanted: number) => sql`WHERE ${settled}
-        AND updated_at >= ${from.updatedAt} AND (updated_at > ${from.updatedAt} OR write_id > ${from.writeId})
-        ORDER BY updated_at, write_id LIMIT ${wanted}`
-      const belongs = (record: WriteRecord, row: Row) =>
-        isSettled(record) && !!record.unannounced?.length && UNANNOUNCED + record.updatedAt === row.updatedAt
-      return Effect.map(run(readPage(query, belongs, limit, Infinity)), ({ records }) => records)
-    },
-
-    // Every release prunes the oldest rows first. So while a row is there that any prune could have taken ever since it
-    // settled, no later write has been pruned. A row with `shownVersion` may have been out of reach, as unannounced.
-    // PostgreSQL's prune also passes over a locked row, so this vouches for no more than a day.
+    // Every release prunes the oldest rows first. So if an old row is still here, no later write has been pruned. That
+    // holds only for a row that never had a marker, and a row with `shownVersion` may have had one.
+    // PostgreSQL's prune also skips a locked row, so the answer never goes back more than a day.
     remembersSince: () =>
       Effect.zipWith(
-        run(select(sql`WHERE ${settled} AND updated_at < ${UNANNOUNCED} ORDER BY updated_at LIMIT 20`)),
+        run(select(sql`WHERE ${settled} AND updated_at < ${MARKERS.unannounced} ORDER BY updated_at LIMIT 20`)),
         Clock.currentTimeMillis,
         (rows, now) => {
           const oldest = rows.map(decodeRecord).find((record) => record && record.shownVersion === undefined)
@@ -88,12 +119,14 @@ export const makeLists = (database: Database, { select, recordOf }: Reader): Lis
       ),
 
     prune: (settledBefore) => {
-      const before = Math.min(wholeBound(settledBefore), UNANNOUNCED - 1)
-      return Effect.zipWith(
-        pruneBetween(Number.MIN_SAFE_INTEGER, before),
-        pruneBetween(UNANNOUNCED, UNANNOUNCED + before),
-        (announced, unannounced) => announced + unannounced
-      )
+      const before = Math.min(wholeBound(settledBefore), MARKER_RANGE)
+      const counts = Effect.all([
+        pruneWhere(Number.MIN_SAFE_INTEGER, before),
+        pruneWhere(MARKERS.unannounced, MARKERS.unannounced + before),
+        pruneUnconfirmed(MARKERS.both, before),
+        pruneUnconfirmed(MARKERS.unconfirmed, before)
+      ])
+      return Effect.map(counts, (each) => each.reduce((sum, count) => sum + count))
     }
   }
 }

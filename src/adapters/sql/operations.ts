@@ -7,6 +7,7 @@ import { makeStoreChange } from "./changes.ts"
 import type { Database } from "./database.ts"
 import { columnsOf } from "./format.ts"
 import { makeFreezes } from "./freezes.ts"
+import { makeListLatest } from "./latest.ts"
 import { makeLists } from "./lists.ts"
 import { makeReader } from "./reads.ts"
 import { isOversizedClaim, parametersTooLarge, withinLimit } from "./sizes.ts"
@@ -49,6 +50,7 @@ export const makeSqlStore = (database: Database): Service => {
       mayChangeTotals(expected, record) ? ledger.compareAndSet(expected, record) : put(expected, record),
     ...versionsIn(database, database.named()),
     ...lists,
+    listLatest: makeListLatest(database, reader),
     prune: (settledBefore) => Effect.tap(lists.prune(settledBefore), ledger.prune),
     spending: ledger.spending,
     freezes: makeFreezes(database)

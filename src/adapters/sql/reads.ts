@@ -20,9 +20,16 @@ const PIECE = 4_000_000
 
 const READ_TRIES = 8
 
-const selecting = (text: string) => `write_id, version, state, claimed_at, updated_at, octet_length(record), ${text}`
+const selecting = (text: string) =>
+  `write_id, version, state, claimed_at, updated_at, octet_length(record) AS size, ${text} AS text`
 
-const toRow = ([writeId, version, state, claimedAt, updatedAt, size, text]: ReadonlyArray<unknown>): Row => ({
+/** A page holds about this many bytes of records at most. */
+export const PAGE_BYTES: number = 8 * 1024 * 1024
+
+/** How much of a page a row takes. A long record costs a round trip of its own, so it counts for at least a 32nd. */
+export const weightOf = ({ text, size }: Row): number => (text === undefined ? Math.max(size, PAGE_BYTES / 32) : size)
+
+export const toRow = ([writeId, version, state, claimedAt, updatedAt, size, text]: ReadonlyArray<unknown>): Row => ({
   writeId: String(writeId),
   version: String(version),
   state: String(state),
@@ -33,6 +40,8 @@ const toRow = ([writeId, version, state, claimedAt, updatedAt, size, text]: Read
 })
 
 export interface Reader {
+  /** The columns that `toRow` takes. */
+  readonly columns: Fragment
   /** The rows that follow `FROM table`, without the text of long records. */
   readonly select: (rest: Fragment) => Effect.Effect<ReadonlyArray<Row>, SqlError>
   /** A row's record. A long one is read now, so it may have changed or gone since. */
@@ -112,5 +121,5 @@ export const makeReader = (database: Database): Reader => {
         })
       : alone
 
-  return { select, recordOf, read: (writeId) => Effect.flatMap(find(writeId), recordOf) }
+  return { columns: short, select, recordOf, read: (writeId) => Effect.flatMap(find(writeId), recordOf) }
 }

@@ -32,6 +32,14 @@ export const applied: State = { _tag: "Applied", result: '"done"' }
 export const notApplied: State = { _tag: "NotApplied" }
 export const states: ReadonlyArray<State> = [inFlight, unknown, applied, notApplied]
 
+export const awkwardText: ReadonlyArray<string> = [
+  "'; DROP TABLE writes; -- \" ` $1 ? %_ \\ \\u0000",
+  "nul \0 and \r\n\t\u001b\u007f\u2028",
+  "lone \ud800 and \udc00 surrogates",
+  "é e\u0301 漢字 😀 \ufeff ",
+  Array.from({ length: 2600 }, (_, n) => ((n * 7919) % 65_521).toString(16).padStart(4, "0")).join("")
+]
+
 export const idOf = (n: number): string => n.toString(16).padStart(32, "0")
 
 export const make = (n: number, changes: Partial<WriteRecord> = {}): WriteRecord => ({

@@ -42,6 +42,39 @@ export const optionalCases: ReadonlyArray<Case> = [
     check("The number pruned later", yield* store.prune(T + 1), 3)
   }),
 
+  rule("finds refusals through listUnconfirmed, announced or not, until they are confirmed", function* (store) {
+    if (store.listUnconfirmed === undefined) return
+    const state = { _tag: "NotApplied", confirmAt: T + MINUTE } as const
+    const waiting = [
+      make(4, { state, updatedAt: T - 1 }),
+      make(1, { state, unannounced }),
+      make(2, { state }),
+      make(3, { state, unannounced })
+    ] as const
+    const others = [make(5, { state: notApplied }), make(6, { state: applied, unannounced }), make(7)] as const
+    yield* insertAll(store, [...others, ...waiting])
+    check("The first page", yield* store.listUnconfirmed({ limit: 2 }), waiting.slice(0, 2))
+    check("The next page", yield* store.listUnconfirmed({ limit: 9, after: waiting[1] }), waiting.slice(2))
+    if (store.listUnannounced !== undefined) {
+      check("The unannounced", yield* store.listUnannounced({ limit: 9 }), [waiting[1], waiting[3], others[1]])
+    }
+    yield* store.compareAndSet("first", make(1, { version: "second", state: notApplied, unannounced }))
+    yield* store.compareAndSet("first", make(2, { version: "second" }))
+    check("What is left", yield* store.listUnconfirmed({ limit: 9 }), [waiting[0], waiting[3]])
+  }),
+
+  rule("with listUnconfirmed, prunes no refusal before its confirmAt", function* (store) {
+    if (store.listUnconfirmed === undefined) return
+    const now = Math.floor(yield* Clock.currentTimeMillis)
+    const refusal = (n: number, confirmAt: number) =>
+      make(n, { state: { _tag: "NotApplied", confirmAt }, ...(n % 2 === 0 && { unannounced }) })
+    const early = [refusal(1, now + 60 * MINUTE), refusal(2, now + 60 * MINUTE)]
+    yield* insertAll(store, [...early, refusal(3, now - MINUTE), refusal(4, now - MINUTE)])
+    check("The number pruned before they settled", yield* store.prune(T), 0)
+    check("The number pruned", yield* store.prune(Infinity), 2)
+    check("What is left", yield* store.listUnconfirmed({ limit: 9 }), early)
+  }),
+
   rule("never says through remembersSince that it has a record which it pruned", function* (store) {
     if (store.remembersSince === undefined) return
     const now = yield* Clock.currentTimeMillis

@@ -10,7 +10,7 @@ import type { Service } from "./service.ts"
 
 export { WriteRecord } from "../record.ts"
 export { chargesCount } from "../spending/ledger.ts"
-export type { Cursor, Service } from "./service.ts"
+export type { Cursor, Selection, Service } from "./service.ts"
 
 /** The service that every write needs. */
 export class IdempotencyStore extends Context.Service<IdempotencyStore, Service>()("effect-triage/IdempotencyStore") {}

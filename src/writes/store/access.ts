@@ -16,6 +16,8 @@ import type { Stamp } from "../transitions.ts"
 
 const STORE_TIMEOUT = 10_000
 
+const SCAN_TIMEOUT = 300_000
+
 const PAGE = 500
 
 /** Use a UUID: a seeded `Random` would repeat versions. */
@@ -47,6 +49,10 @@ export const withStoreTimeout = <A>(
     ? withTimeout(classified, STORE_TIMEOUT, tooSlow)
     : withNow((now) => withTimeout(classified, Math.min(STORE_TIMEOUT, until - now), tooSlow))
 }
+
+/** As `withStoreTimeout`, but for up to 5 minutes. It is for an operation that may have to read every record. */
+export const withScanTimeout = <A>(operation: () => Effect.Effect<A, Classified>): Effect.Effect<A, Classified> =>
+  withTimeout(onAnyFailure(Effect.suspend(operation), classifyFailure), SCAN_TIMEOUT, tooSlow)
 
 const UPDATE_TRIES = 8
 

@@ -4,12 +4,11 @@ import { transient } from "../../errors/construct.ts"
 import { nowOf, withNow } from "../../internal/now.ts"
 import { makeMemoryFreezes } from "../freezes/memoryFreezes.ts"
 import { makeMemoryLedger } from "../spending/memoryLedger.ts"
-import type { Cursor, Service } from "./service.ts"
+import { awaitsConfirmation, isUnsettled } from "../reading.ts"
 import type { WriteRecord } from "../record.ts"
-
-const listOrder: Order.Order<Cursor> = Order.Struct({ claimedAt: Order.Number, writeId: Order.String })
-
-const settlingOrder = Order.Struct({ updatedAt: Order.Number, writeId: Order.String })
+import { claimOrder, isSelected } from "./selection.ts"
+import type { Service } from "./service.ts"
+import { keptUntil, settlingOrder } from "./settled.ts"
 
 /** A charge can outlive its record many times over, since a window may be longer than the retention. */
 const CLAIMS_PER_RECORD = 10
@@ -20,6 +19,8 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
   const settled = new Map<string, { readonly record: WriteRecord; readonly expiresAt: number }>()
   // The writes in `settled` that `onSettled` has yet to hear of, so that finding them walks no others.
   const unannounced = new Set<string>()
+  // The same, for the refusals that await confirmation.
+  const unconfirmed = new Set<string>()
   const ledger = makeMemoryLedger(capacity * CLAIMS_PER_RECORD)
   let prunedBefore = createdAt
   let nextExpiry = Infinity
@@ -27,22 +28,26 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
 
   const find = (writeId: string, now: number): WriteRecord | undefined => {
     const entry = settled.get(writeId)
-    return entry !== undefined && entry.expiresAt > now ? entry.record : unsettled.get(writeId)
+    if (entry === undefined) return unsettled.get(writeId)
+    return entry.expiresAt > now || keptUntil(entry.record) > now ? entry.record : undefined
   }
 
   const forget = (writeId: string): void => {
-    if (settled.delete(writeId)) unannounced.delete(writeId)
+    if (!settled.delete(writeId)) return
+    unannounced.delete(writeId)
+    unconfirmed.delete(writeId)
   }
 
   const put = (record: WriteRecord, now: number): void => {
     forget(record.writeId)
-    if (record.state._tag === "InFlight" || record.state._tag === "Unknown") {
+    if (isUnsettled(record)) {
       unsettled.set(record.writeId, record)
       return
     }
     unsettled.delete(record.writeId)
     settled.set(record.writeId, { record, expiresAt: now + retention })
     if (record.unannounced?.length) unannounced.add(record.writeId)
+    if (awaitsConfirmation(record)) unconfirmed.add(record.writeId)
     nextExpiry = Math.min(nextExpiry, now + retention)
   }
 
@@ -50,12 +55,13 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
     insertsSinceSweep = 0
     if (now < nextExpiry) return
     nextExpiry = Infinity
-    for (const [writeId, { expiresAt }] of settled) {
+    for (const [writeId, { record, expiresAt }] of settled) {
       if (expiresAt > now) {
-        nextExpiry = expiresAt
+        nextExpiry = Math.min(nextExpiry, expiresAt)
         return
       }
-      forget(writeId)
+      if (keptUntil(record) > now) nextExpiry = Math.min(nextExpiry, keptUntil(record))
+      else forget(writeId)
     }
   }
 
@@ -73,6 +79,17 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
   }
 
   const at = <A>(f: (now: number) => A): Effect.Effect<A> => Effect.withFiberSucceed((fiber) => f(nowOf(fiber)))
+
+  const listOf =
+    (writeIds: ReadonlySet<string>): NonNullable<Service["listUnannounced"]> =>
+    ({ limit, after }) =>
+      at((now) =>
+        [...writeIds]
+          .flatMap((writeId) => find(writeId, now) ?? [])
+          .filter((record) => after === undefined || settlingOrder(record, after) > 0)
+          .sort(settlingOrder)
+          .slice(0, limit)
+      )
 
   return {
     read: (writeId) => at((now) => find(writeId, now)),
@@ -108,24 +125,28 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
     list: ({ limit, after }) =>
       Effect.sync(() =>
         [...unsettled.values()]
-          .filter((record) => after === undefined || listOrder(record, after) > 0)
-          .sort(listOrder)
+          .filter((record) => after === undefined || claimOrder(record, after) > 0)
+          .sort(claimOrder)
           .slice(0, limit)
       ),
-    listUnannounced: ({ limit, after }) =>
-      at((now) =>
-        [...unannounced]
+    listUnannounced: listOf(unannounced),
+    listUnconfirmed: listOf(unconfirmed),
+    listLatest: ({ where, limit, after }) =>
+      at((now) => {
+        const wanted = [...unsettled.keys(), ...settled.keys()]
           .flatMap((writeId) => find(writeId, now) ?? [])
-          .filter((record) => after === undefined || settlingOrder(record, after) > 0)
-          .sort(settlingOrder)
-          .slice(0, limit)
-      ),
+          .filter((record) => (after === undefined || claimOrder(record, after) < 0) && isSelected(where, record))
+          .sort(Order.flip(claimOrder))
+        return { records: wanted.slice(0, limit), next: wanted.length > limit ? wanted[limit - 1] : undefined }
+      }),
     remembersSince: () => at((now) => Math.max(prunedBefore, now - retention + 1)),
     prune: (settledBefore) =>
       at((now) => {
         sweep(now)
         const before = settled.size
-        for (const [writeId, { record }] of settled) if (record.updatedAt < settledBefore) forget(writeId)
+        for (const [writeId, { record }] of settled) {
+          if (record.updatedAt < settledBefore && keptUntil(record) <= now) forget(writeId)
+        }
         prunedBefore = Math.max(prunedBefore, Math.min(settledBefore, now + 1))
         return before - settled.size
       })

@@ -3,12 +3,9 @@ import type { Classified } from "../../errors/ToolError.ts"
 import type { Freezes } from "../freezes/freeze.ts"
 import type { WriteRecord } from "../record.ts"
 import type { Spending } from "../spending/ledger.ts"
+import type { Cursor, Selection } from "./selection.ts"
 
-/** A place in the order of `list`. */
-export interface Cursor {
-  readonly claimedAt: number
-  readonly writeId: string
-}
+export type { Cursor, Selection } from "./selection.ts"
 
 /**
  * What a store provides. Each change is atomic, and durable before it returns. An operation fails with a
@@ -56,6 +53,33 @@ export interface Service {
         readonly limit: number
         readonly after?: Pick<WriteRecord, "updatedAt" | "writeId"> | undefined
       }) => Effect.Effect<ReadonlyArray<WriteRecord>, Classified>)
+    | undefined
+  /**
+   * Optional. Up to `limit` `NotApplied` records whose state has a `confirmAt`, ordered by `updatedAt` and then
+   * `writeId`. A store that has this member must not prune such a record before its `confirmAt`. Without it, the
+   * reconciler does not look again at a refusal that may hide a send.
+   */
+  readonly listUnconfirmed?:
+    | ((page: {
+        readonly limit: number
+        readonly after?: Pick<WriteRecord, "updatedAt" | "writeId"> | undefined
+      }) => Effect.Effect<ReadonlyArray<WriteRecord>, Classified>)
+    | undefined
+  /**
+   * Optional, for `Writes.list`. Up to `limit` records in any state, in descending order of `claimedAt` and then
+   * `writeId`, that come after `after` in that order. It must give every record that meets `where`. It may give others
+   * too, so it may ignore any part of `where`. It may stop early, even with no record: `next` is the place that it
+   * reached, and is `undefined` only when no record is left.
+   */
+  readonly listLatest?:
+    | ((page: {
+        readonly where: Selection
+        readonly limit: number
+        readonly after?: Cursor | undefined
+      }) => Effect.Effect<
+        { readonly records: ReadonlyArray<WriteRecord>; readonly next: Cursor | undefined },
+        Classified
+      >)
     | undefined
   /**
    * Optional. A time such that every write claimed since still has its record, if the store can show one. It lets an

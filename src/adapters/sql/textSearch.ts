@@ -1,0 +1,89 @@
+/**
+ * Looks into a row's JSON as plain text. PostgreSQL's JSON functions fail on a damaged record, on `\u0000` and on a lone
+ * surrogate, and one such row would fail a whole query or be refused by an index.
+ */
+import type { Fragment } from "effect/sql/Statement"
+import type { Database } from "./database.ts"
+import { toAsciiJson } from "./format.ts"
+
+/** The text as it stands in a row, without its quotes. */
+const asStored = (text: string): string => toAsciiJson([text]).slice(2, -2)
+
+/** Where `part` first is in `text`, from 1, or 0 if it is not there. */
+export const positionIn = ({ sql, dialect }: Database, text: Fragment, part: Fragment): Fragment =>
+  sql`${sql.literal(dialect === "pg" ? "strpos" : "instr")}(${text}, ${part})`
+
+export const recordHas = (database: Database, part: string): Fragment => {
+  const { sql } = database
+  return sql`${positionIn(database, sql`record`, sql`${part}`)} > 0`
+}
+
+/** Holds if some object in the record has this field with this value. */
+export const hasField = (database: Database, name: string, value: string): Fragment =>
+  recordHas(database, `"${asStored(name)}":"${asStored(value)}"`)
+
+type TextField = "scope" | "tool" | "key" | "idempotencyKey" | "summary"
+
+/** Every release writes JSON with no spaces. A row that lacks this start of a field was damaged, or edited by hand. */
+const opening = (field: TextField): string => `"${field}":"`
+
+/** A quote inside a value is escaped, so this ends a value unless that value is the last of its object. */
+const CLOSING = '","'
+
+export const lacksField = (database: Database, field: TextField): Fragment => {
+  const { sql } = database
+  return sql`${positionIn(database, sql`record`, sql.literal(`'${opening(field)}'`))} = 0`
+}
+
+const textAfter = (database: Database, start: string): Fragment => {
+  const { sql } = database
+  const position = positionIn(database, sql`record`, sql.literal(`'${start}'`))
+  return sql`substr(record, nullif(${position}, 0) + ${sql.literal(String(start.length))})`
+}
+
+/** The stored text of the first field of this name, or NULL. Indexes are built on this expression, so it cannot change. */
+export const fieldText = (database: Database, field: TextField): Fragment => {
+  const { sql, dialect } = database
+  const closing = sql.literal(`'${CLOSING}'`)
+  if (dialect === "pg") {
+    const rest = sql`split_part(record, ${sql.literal(`'${opening(field)}'`)}, 2)`
+    return sql`CASE WHEN NOT ${lacksField(database, field)} THEN split_part(${rest}, ${closing}, 1) END`
+  }
+  const rest = textAfter(database, opening(field))
+  return sql`substr(${rest}, 1, coalesce(nullif(instr(${rest}, ${closing}), 0) - 1, length(record)))`
+}
+
+/** What `fieldText` gives for a field with this value. */
+export const fieldTextOf = (value: string): string => `${asStored(value)}${CLOSING}`.split(CLOSING, 1)[0] ?? ""
+
+/** More of a search than this makes a pattern no more selective. */
+const PATTERN_CHARACTERS = 64
+
+/** A letter outside ASCII is stored as an escape. Its cases differ in a digit or two, which become wildcards. */
+const patternOf = (character: string): string => {
+  const stored = asStored(character).toLowerCase()
+  const upper = character.toUpperCase()
+  const cases = [upper, upper.toLowerCase(), character.toLowerCase(), ...(upper === "Σ" ? ["ς"] : [])]
+    .map((form) => asStored(form).toLowerCase())
+    .filter((form) => form.length === stored.length)
+  return stored.replace(/./gs, (unit, index: number) =>
+    cases.every((form) => form[index] === unit) ? unit.replace(/[%_!]/, "!$&") : "_"
+  )
+}
+
+/** Holds for every row whose `column` contains the text in some letter case, and for a few others. */
+export const mayContain = (database: Database, text: string, column = database.sql.literal("record")): Fragment => {
+  const { sql, dialect } = database
+  const pattern = `%${Array.from(text).slice(0, PATTERN_CHARACTERS).map(patternOf).join("")}%`
+  // SQLite's LIKE ignores the case of ASCII letters by itself.
+  return sql`${dialect === "pg" ? sql`lower(${column} COLLATE "C")` : column} LIKE ${pattern} ESCAPE '!'`
+}
+
+/** Holds for every write whose key, summary, idempotency key or labels contain the text, and for a few others. */
+export const mayMatchSearch = (database: Database, text: string): Fragment => {
+  const { sql } = database
+  const fields = (["key", "summary", "idempotencyKey"] as const).map((field) => fieldText(database, field))
+  const places = [...fields, textAfter(database, '"labels":{')].map((place) => mayContain(database, text, place))
+  // The first test is the cheap one. The second keeps out a word that every record has, such as its tool's name.
+  return sql`CASE WHEN ${mayContain(database, text)} THEN ${sql.or(places)} END`
+}

@@ -1,8 +1,8 @@
 /**
  * Checks values that are already a Standard Schema's output: the parameters of `tool.call`, and results.
  *
- * Such a schema only goes one way, from input to output. So what it gives here is thrown away, lest a transform be applied
- * twice, and its objections count only where its input and output are described alike.
+ * Such a schema only goes one way, from input to output. The value that it returns here is thrown away, so that no
+ * transform is applied twice. Its issues count only for the fields whose input and output have the same description.
  */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"

@@ -1,4 +1,5 @@
 /** Finds what a JSON Schema says about one place in a value. */
+import { orUndefined } from "../../errors/classify/fields.ts"
 
 /** The keywords of JSON Schema that are read here. */
 export interface JsonNode {
@@ -25,9 +26,23 @@ export interface Place {
   readonly members: ReadonlyArray<JsonNode>
 }
 
+export const DEFINITIONS = "#/$defs/"
+
+/** The definition that `ref` points to. Some libraries percent-encode its name, as they should, and some do not. */
+export const definitionNameOf = ({ $defs = {} }: JsonNode, ref: string): string | undefined => {
+  if (!ref.startsWith(DEFINITIONS)) return undefined
+  const written = ref.slice(DEFINITIONS.length)
+  return [written, orUndefined(() => decodeURIComponent(written)) ?? written]
+    .map((name) => name.replaceAll("~1", "/").replaceAll("~0", "~"))
+    .find((name) => Object.hasOwn($defs, name))
+}
+
 /** `ref` is "#" or "#/$defs/name", which is all that these libraries write. Any other stands for any value. */
-export const targetOf = (document: JsonNode, ref: string): JsonNode =>
-  ref === "#" ? document : (document.$defs?.[decodeURI(ref.slice(8)).replaceAll("~1", "/")] ?? {})
+export const targetOf = (document: JsonNode, ref: string): JsonNode => {
+  if (ref === "#") return document
+  const name = definitionNameOf(document, ref)
+  return name === undefined ? {} : (document.$defs?.[name] ?? {})
+}
 
 export const placeOf = (document: JsonNode, start: ReadonlyArray<JsonNode | boolean | undefined>): Place => {
   const members: Array<JsonNode> = []

@@ -4,6 +4,7 @@ import type * as Schema from "effect/Schema"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "effect/StandardSchema"
 import * as Check from "../../internal/options.ts"
 import { withTimeout } from "../../policies/timeout.ts"
+import { withPlainDefinitionNames } from "./definitionNames.ts"
 import type { JsonNode, Place } from "./places.ts"
 import { placeOf } from "./places.ts"
 
@@ -50,10 +51,7 @@ export const readStandardSchema = (option: string, given: StandardSchema<unknown
   if (!props?.validate) Check.reject(option, "a Schema", given)
   const describe = (side: "input" | "output"): Place => {
     try {
-      const document = props.jsonSchema[side]({
-        target: "draft-2020-12",
-        libraryOptions: lenientOptions(side === "output")
-      })
+      const document = withPlainDefinitionNames(props.jsonSchema[side]({ target: "draft-2020-12", libraryOptions: lenientOptions(side === "output") }))
       return placeOf(document, [document])
     } catch (error) {
       if (side === "output") return placeOf({}, [true])

@@ -17,6 +17,11 @@ export type { Rule } from "./classify/toError.ts"
 export interface Options {
   /** Tried on each failure, in order, ahead of the built-in rules. The first to give an error decides. */
   readonly rules?: ReadonlyArray<Rule> | undefined
+  /**
+   * Set this to `true` if the client never resends a request and never follows a redirect. A write then believes a
+   * refusal at once. By default it asks `verify` first, because an earlier request that the client hid may have landed.
+   */
+  readonly sendsOnce?: boolean | undefined
 }
 
 /** What `Classify.response` and `Http.classified` take. */
@@ -28,10 +33,14 @@ export interface ResponseOptions extends Options {
   readonly successRules?: ReadonlyArray<Rule> | undefined
 }
 
-/** A client may hide an earlier request, so what is read from its error is marked. The user's own error is not. */
-const infer = (evidence: unknown, settings: Settings, cause: unknown = evidence): Classified => {
-  const found = toError(evidence, settings, cause)
-  return found === evidence ? found : markInferred(found)
+/** Marks an error that was read from a client's, because that client may have hidden an earlier request. */
+const markUnlessSentOnce = (found: Classified, options: Options | undefined): Classified =>
+  options?.sendsOnce === true ? found : markInferred(found)
+
+/** An error that already has its colour comes back untouched. */
+const infer = (evidence: unknown, options: Options & Settings, cause: unknown = evidence): Classified => {
+  const found = toError(evidence, options, cause)
+  return found === evidence ? found : markUnlessSentOnce(found, options)
 }
 
 /**
@@ -48,7 +57,7 @@ const infer = (evidence: unknown, settings: Settings, cause: unknown = evidence)
  * ```
  */
 export const error = (thrown: unknown, options?: Options & { readonly now?: number | undefined }): Classified =>
-  infer(thrown, { now: options?.now, rules: options?.rules })
+  infer(thrown, options ?? {})
 
 const classifyReason = (thrown: unknown, now: number, options: Options | undefined): Cause.Reason<Classified> =>
   holdsDangerous(causeChain(thrown))
@@ -122,7 +131,7 @@ export const response = (self: Response, options?: ResponseOptions): Effect.Effe
   if (self.ok) {
     const rules = options?.successRules
     if (rules === undefined || isEventStream(self.headers.get("content-type"))) return Effect.succeed(self)
-    return checkSuccess(self, rules, { cause: self }).pipe(Effect.mapError(markInferred), Effect.as(self))
+    return checkSuccess(self, rules, { cause: self }).pipe(Effect.mapError((found) => markUnlessSentOnce(found, options)), Effect.as(self))
   }
   return Effect.flatMap(
     readFailureBody(() => self.body),

@@ -16,6 +16,10 @@ const everyWay = (thrown: unknown, options?: Classify.Options) =>
     Effect.flip(Classify.failures(Effect.fail(thrown), options))
   ]).pipe(Effect.map((errors) => errors.map(isInferred)))
 
+it("sendsOnce does not outrank the trace of an earlier request", () => {
+  expect(Classify.error({ status: 404, redirected: true }, { sendsOnce: true }).applied).toBe("maybe")
+})
+
 describe("a refusal counts as inferred", () => {
   it.effect("when it was read from what a client threw, also by a rule", () =>
     Effect.gen(function* () {
@@ -30,6 +34,27 @@ describe("a refusal counts as inferred", () => {
       expect(isInferred(error)).toBe(true)
     )
   )
+
+  it.effect.each([true, false])("unless the client sends once (sendsOnce: %s)", (sendsOnce) =>
+    Effect.gen(function* () {
+      const thrown = errorWith({ status: 404 })
+      const others = yield* Effect.all([
+        Effect.flip(Effect.fail(thrown).pipe(Classify.failures({ sendsOnce }))),
+        Effect.flip(Classify.response(new Response("", { status: 404 }), { sendsOnce })),
+        Effect.flip(Classify.response(new Response("{}"), { sendsOnce, successRules: [() => own] }))
+      ])
+      const marks = [
+        ...(yield* everyWay(thrown, { sendsOnce })),
+        ...(yield* everyWay(thrown, { sendsOnce, rules: [() => own] })),
+        ...others.map(isInferred)
+      ]
+      expect(marks).toEqual(Array.from({ length: 9 }, () => !sendsOnce))
+    })
+  )
+
+  it("still, when sendsOnce is given only to a later Classify", () => {
+    expect(isInferred(Classify.error(Classify.error({ status: 404 }), { sendsOnce: true }))).toBe(true)
+  })
 
   it.effect("not when the user built it", () =>
     Effect.map(everyWay(own), (marks) => expect(marks).toEqual([false, false, false]))

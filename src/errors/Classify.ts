@@ -131,7 +131,10 @@ export const response = (self: Response, options?: ResponseOptions): Effect.Effe
   if (self.ok) {
     const rules = options?.successRules
     if (rules === undefined || isEventStream(self.headers.get("content-type"))) return Effect.succeed(self)
-    return checkSuccess(self, rules, { cause: self }).pipe(Effect.mapError((found) => markUnlessSentOnce(found, options)), Effect.as(self))
+    return checkSuccess(self, rules, { cause: self }).pipe(
+      Effect.mapError((found) => markUnlessSentOnce(found, options)),
+      Effect.as(self)
+    )
   }
   return Effect.flatMap(
     readFailureBody(() => self.body),

@@ -19,6 +19,8 @@ const answering = (status: number, body: unknown, headers?: Record<string, strin
 
 const failureOf = (call: () => PromiseLike<unknown>) => Effect.flip(Classify.tryPromise(call))
 
+const paypal = (detail: object) => ({ name: "UNPROCESSABLE_ENTITY", message: "Not done.", details: [detail] })
+
 const takenKeys = {
   Adyen: { status: 422, errorCode: "704", message: "request already processed or in progress" },
   "Adyen, by its code alone": { errorCode: "704" },
@@ -26,6 +28,11 @@ const takenKeys = {
   "the IETF draft, while it runs": { title: "A request is outstanding for this Idempotency-Key" },
   PayPal: { name: "RESOURCE_CONFLICT", message: "Conflict.", details: [{ issue: "PREVIOUS_REQUEST_IN_PROGRESS" }] },
   "PayPal, for a used id": { message: "Not done.", details: [{ issue: "DUPLICATE_REQUEST_ID" }] },
+  "PayPal, for other parameters": paypal({ issue: "PAYPAL_REQUEST_ID_PREVIOUSLY_USED" }),
+  "PayPal, while it captures": paypal({ issue: "ORDER_COMPLETION_IN_PROGRESS" }),
+  "PayPal, for an invoice": paypal({ issue: "DUPLICATE_INVOICE_ID" }),
+  "PayPal Payouts": paypal({ field: "SENDER_BATCH_ID", issue: "Batch with given sender_batch_id already exists" }),
+  "PayPal Payouts, in its older words": paypal({ field: "SENDER_BATCH_ID", issue: "Duplicate batch request" }),
   Primer: { error: { errorId: "TransactionRequestIdempotencyKeyAlreadyExists" } },
   Square: { errors: [{ code: "IDEMPOTENCY_KEY_REUSED" }] }
 }
@@ -37,6 +44,38 @@ const appliedUnderEachStatus = (body: unknown) => STATUSES.map((status) => Class
 describe("a key that is taken", () => {
   it.each(Object.entries(takenKeys))("%s: may have been applied, under any status", (_, body) => {
     expect(appliedUnderEachStatus(body)).toEqual(STATUSES.map(() => "maybe"))
+  })
+
+  it.each<unknown>([
+    { code: "DuplicateClientToken" },
+    { error: { failure: { kind: "transferIdInUse" } } },
+    { errors: [{ code: "too_short" }, { code: "OUT_TRADE_NO_USED" }] },
+    { errors: { external_id: ["has already been taken"] } },
+    { message: "Invalid", errors: [{ field: "merchantReference", message: "must be unique" }] },
+    { message: "Duplicate Transaction Reference" },
+    { message: "A transfer already exists with this reference" },
+    { message: "This payment is still being processed" },
+    { message: "We have already seen that Idempotency-Key" },
+    "The request has already been processed.",
+    "<Fault><Reason>Request ID was previously used</Reason></Fault>"
+  ])("%j, from a service that no table lists, may have been applied", (body) => {
+    expect(appliedUnderEachStatus(body)).toEqual(STATUSES.map(() => "maybe"))
+  })
+
+  it.each<unknown>([
+    { message: "That email is already in use", request_id: "req_1" },
+    { message: "Reference already exists" },
+    { message: "Order id A-17 does not exist" },
+    { message: "The order is being processed, and cannot be cancelled" },
+    { message: "This payment token cannot be used in your country" },
+    { message: "Too many requests in progress" },
+    { message: "Table already exists (Service: Tables, Status Code: 400, Request ID: 7)" },
+    { code: "charge_already_refunded" },
+    { errors: { name: ["has already been taken"] } },
+    paypal({ issue: "PAYPAL_REQUEST_ID_REQUIRED" }),
+    paypal({ field: "SENDER_BATCH_ID", issue: "Required field is missing" })
+  ])("%j is about something else, and stays a refusal", (body) => {
+    expect(appliedUnderEachStatus(body)).toEqual(STATUSES.map(() => "no"))
   })
 
   it("may have been applied when an RPC's message says so", () => {
@@ -218,6 +257,14 @@ describe("model providers", () => {
   const message = "Your credit balance is too low to access the API."
   const emptyAccounts = [
     ["Zhipu", 429, { error: { code: "1113", message: "余额不足" } }],
+    ["Zhipu, in Anthropic's format", 429, { type: "error", error: { type: "1113", message: "Please recharge." } }],
+    ["Zhipu, for a plan that has ended", 429, { error: { code: "1309", message: "Your plan has expired." } }],
+    ["Zhipu, for a week", 429, { error: { type: "rate_limit_error", code: "1310", message: "Limit Exhausted" } }],
+    [
+      "OpenAI, for a plan",
+      429,
+      { error: { type: "usage_limit_reached", message: "The usage limit has been reached" } }
+    ],
     ["Moonshot", 429, { error: { type: "exceeded_current_quota_error", message: "Please recharge" } }],
     ["Anthropic", 400, { type: "error", error: { type: "invalid_request_error", message } }]
   ] as const
@@ -236,7 +283,7 @@ describe("model providers", () => {
   }
 
   describe.each(Object.entries(clients))("through %s", (name, call) => {
-    it.live.each(emptyAccounts)("%s's empty account is a refusal in its own words, also behind a gateway", (row) =>
+    it.live.each(emptyAccounts)("%s: an empty account is a refusal in its own words, also behind a gateway", (row) =>
       Effect.gen(function* () {
         const [, status, body] = row
         for (const sent of [body, throughGateway(status, body)]) {
@@ -249,6 +296,16 @@ describe("model providers", () => {
       })
     )
 
+    it.live("Anthropic's spending cap is a refusal, though its type is a rate limit's", () =>
+      Effect.gen(function* () {
+        const details = { error_code: "enforced_spend_limit_reached" }
+        const body = { type: "error", error: { type: "rate_limit_error", message: "At the limit", details } }
+        for (const sent of [body, throughGateway(429, body)]) {
+          expect(summary(yield* call(yield* answering(429, sent)))).toBe("business_reject no")
+        }
+      })
+    )
+
     it.live("Gemini's exhausted resource is waited out for its retryDelay", () =>
       Effect.gen(function* () {
         // openai's client drops a body that is a list.
@@ -257,6 +314,10 @@ describe("model providers", () => {
         }
       })
     )
+  })
+
+  it.each(["1302", "1305"])("Zhipu's %s is a rate limit that passes", (code) => {
+    expect(outcome({ status: 429, body: { error: { code, message: "Slow down" } } })).toBe("rate_limited no")
   })
 
   it("a body that names a failing status is classified by it, and is in doubt if it came in a 200", () => {

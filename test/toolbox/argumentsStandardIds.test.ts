@@ -9,7 +9,19 @@ import { run, sender, toolOf } from "./toolboxKit.ts"
 const definitionOf = (parameters: ToolSchema<unknown>) =>
   Toolbox.make(toolOf("read", { name: "find", parameters, run: () => Effect.void })).definitions[0]?.parameters ?? {}
 
-const IDS = ["50% off", "a%20b", "a/b", "a~b", "a~1b", "Page<User>", "订单#1", 'a"b', "__proto__", "constructor", "_root"]
+const IDS = [
+  "50% off",
+  "a%20b",
+  "a/b",
+  "a~b",
+  "a~1b",
+  "Page<User>",
+  "订单#1",
+  'a"b',
+  "__proto__",
+  "constructor",
+  "_root"
+]
 
 describe.each(IDS)("a zod schema with the id %s", (id) => {
   const line = z.object({ cents: z.number() }).meta({ id })
@@ -30,8 +42,8 @@ describe.each(IDS)("a zod schema with the id %s", (id) => {
   it("keeps a write's unknown fields out of its stored result", async () => {
     const pay = Tool.write({
       name: "pay",
- description: "Pays",
- key: () => "A-17",
+      description: "Pays",
+      key: () => "A-17",
       parameters: z.object({ line }),
       success: z.object({ line }),
       run: () => Effect.succeed({ line: { cents: 5, secret: "x" } })
@@ -43,7 +55,11 @@ describe.each(IDS)("a zod schema with the id %s", (id) => {
 
 it("keeps apart ids that would get the same plain name", async () => {
   const field = (id: string, type: z.ZodType) => z.object({ value: type }).meta({ id })
-  const parameters = z.object({ a: field("x y", z.number()), b: field("x%y", z.string()), c: field("x_y", z.boolean()) })
+  const parameters = z.object({
+    a: field("x y", z.number()),
+    b: field("x%y", z.string()),
+    c: field("x_y", z.boolean())
+  })
   const sent = { a: { value: "1" }, b: { value: "1" }, c: { value: "true" } }
   expect(await sender(parameters).accepted(sent)).toEqual({ a: { value: 1 }, b: { value: "1" }, c: { value: true } })
 })

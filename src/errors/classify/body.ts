@@ -23,7 +23,8 @@ export const layersOf = (body: unknown): ReadonlyArray<unknown> => {
 const element = (markup: string, pattern: RegExp): string | undefined => pattern.exec(markup)?.[1]
 
 const CODE_PATHS =
-  "code type __type status reason errorCode error_code errorId errors.0.reason errors.0.code errors.0.type"
+  "code type __type status reason errorCode error_code errorId details.error_code " +
+  "errors.0.reason errors.0.code errors.0.type"
 
 /** The service's own codes in an error and its body, spelt as the tables expect. */
 export const codesIn = (error: unknown, body: unknown): ReadonlyArray<string> =>
@@ -46,7 +47,7 @@ export const codesIn = (error: unknown, body: unknown): ReadonlyArray<string> =>
 /** The codes that may be numbers, as they were written. */
 export const numbersIn = (error: unknown, body: unknown): ReadonlyArray<string> =>
   [error, ...layersOf(body)]
-    .flatMap((holder) => valuesAt(holder, "code errorCode error.code"))
+    .flatMap((holder) => valuesAt(holder, "code type errorCode error.code error.type"))
     .filter((code) => typeof code === "number" || isText(code))
     .map(String)
 

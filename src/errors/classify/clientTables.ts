@@ -35,16 +35,26 @@ export const clientCodes: Table = [
   [/^P20(00|05|06|07|11|12|20)$/, no("invalid_param")]
 ]
 
+/** The `kind` in Prisma's `DriverAdapterError`, for a failure that has no SQLSTATE. */
+export const prismaKinds: Table = [
+  [/^(DatabaseNotReachable|ConnectionClosed)$/, maybe("network")],
+  [/^SocketTimeout$/, maybe("timeout")],
+  [/^(Unique|ForeignKey)ConstraintViolation$/, no("business_reject")],
+  [/^(NullConstraintViolation|LengthMismatch|ValueOutOfRange)$/, no("invalid_param")],
+  [/^TransactionWriteConflict$/, no("server_error")]
+]
+
 /** SQLSTATE. A statement that the server refused is rolled back; one cut off with its connection may have committed. */
 export const sqlStates: Table = [
   [/^0800[14]/, no("network")],
   [/^08/, maybe("network")],
   [/^(28|42501)/, no("permission_deny")],
   [/^(3[DF]|42[PS]0[12])/, no("not_found")],
-  [/^(22|42|23502)/, no("invalid_param")],
-  [/^(23|45|P0001)/, no("business_reject")],
+  [/^(21|22|42|23502)/, no("invalid_param")],
+  [/^(23|44|45|P000)/, no("business_reject")],
   [/^(57014|55P03)/, no("timeout")],
-  [/^(40001|40P01|53300|57P03)/, no("server_error")],
+  // 25006 is a write to a read-only server, as during a failover.
+  [/^(25006|40001|40P01|53300|57P03)/, no("server_error")],
   [/^(40|5[378])/, maybe("server_error")]
 ]
 
@@ -72,9 +82,9 @@ export const jsonRpcCodes: Table = [
 ]
 
 export const mongoCodes: Table = [
-  [/^11000$/, no("business_reject")],
+  [/^(48|11000)$/, no("business_reject")],
   [/^(13|18)$/, no("permission_deny")],
-  [/^(2|9|14|121)$/, no("invalid_param")],
+  [/^(2|9|14|28|40|52|53|56|66|73|121|168|51091)$/, no("invalid_param")],
   [/^26$/, no("not_found")],
   [/^112$/, no("server_error")],
   [/^(50|89|262)$/, maybe("timeout")],
@@ -103,7 +113,7 @@ export const weakNames: Table = [
   [/^((Authentication|Authorization|Unauthorized)Error|PermissionDenied)$/, no("permission_deny")],
   [/^((QuotaExhausted|ContentPolicy|Constraint)Error|UniqueViolation|AlreadyExists)$/, no("business_reject")],
   [/^((InvalidRequest|InvalidUserInput|ToolParameterValidation|SqlSyntax)Error|BadArgument)$/, no("invalid_param")],
-  [/^PrismaClientValidationError$/, no("invalid_param")],
+  [/^(PrismaClientValidation|MongoInvalidArgument)Error$/, no("invalid_param")],
   [/^NotFound$/, no("not_found")],
   [/^ToolNotFoundError$/, no("unknown_tool")]
 ]
@@ -120,6 +130,9 @@ export const fixedMessages: Table = [
     maybe("timeout")
   ],
   [/^All fibers interrupted without error$/, maybe("cancelled")],
+  // bson throws one kind of error for a bad id and for a reply that it cannot read. Only the first is a refusal.
+  [/^(input must be a 24 character hex string|hex string must be 24 characters)/, no("invalid_param")],
+  [/^UUID string representation must be|not a valid Decimal128 string/, no("invalid_param")],
   // A Redis error starts with its code. A script or a transaction may have got part of the way.
   [/^(NOAUTH|NOPERM|WRONGPASS) /, no("permission_deny")],
   [/^(WRONGTYPE|ERR (value|wrong|syntax|invalid)) /, maybe("invalid_param")],

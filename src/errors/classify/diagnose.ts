@@ -6,11 +6,11 @@ import { causeChain, membersOf, MOST_MEMBERS } from "./causeChain.ts"
 import { strongEvidence, weakEvidence } from "./diagnoseClient.ts"
 import { diagnoseReply } from "./diagnoseReply.ts"
 import type { Diagnosis } from "./diagnosis.ts"
-import { isTransientCode, lookUp, maybe, UNRECOGNISED, withDoubt } from "./diagnosis.ts"
+import { isTransientCode, maybe, UNRECOGNISED, withDoubt } from "./diagnosis.ts"
 import { sentEarlier, wentElsewhere } from "./earlierRequests.ts"
 import { isText, textsAt, valueAt, valuesAt } from "./fields.ts"
 import { replyOf, statusIn } from "./reply.ts"
-import { takenKeyMessages } from "./serviceTables.ts"
+import { takenKeyIn } from "./takenKey.ts"
 
 /** Whether it is already yellow or orange. Other libraries use the same tags, so the tag alone is not enough. */
 export const hasColour = (value: unknown): value is Classified =>
@@ -54,7 +54,7 @@ const ofError = (error: unknown, cause: unknown, walk: Walk): Diagnosis | undefi
   const found = strongEvidence(error, walk.now)
   if (typeof code !== "number" || found === undefined) return found
   // An RPC service refuses a key that is taken with ABORTED or ALREADY_EXISTS, and only its message says so.
-  if (cause === undefined) return lookUp(takenKeyMessages, textsAt(error, "message")) ? withDoubt(found) : found
+  if (cause === undefined) return takenKeyIn(textsAt(error, "message")) ? withDoubt(found) : found
   // An RPC status that has a cause was made up by the client, which may call a reset connection ABORTED.
   const beneath = strongEvidence(cause, walk.now)
   return beneath !== undefined && found.code !== "timeout" ? beneath : withDoubt(found)

@@ -6,6 +6,7 @@ import { lookUp, maybe, no, UNRECOGNISED, withDoubt } from "./diagnosis.ts"
 import { headersAt, isText, textsAt, valueAt } from "./fields.ts"
 import { bodyOf } from "./reply.ts"
 import { badRequestCodes, refusalCodes, serviceCodes, streamCodes } from "./serviceTables.ts"
+import { bySmtp } from "./smtp.ts"
 import { amount, waitInFields, waitInHeaders } from "./wait.ts"
 
 const byGrpcStatus = (error: unknown, code: number, now: number | undefined): Diagnosis => {
@@ -53,6 +54,20 @@ const isAbortedTransaction = (error: unknown): boolean => {
   return labels.includes("TransientTransactionError") && !labels.includes("UnknownTransactionCommitResult")
 }
 
+/** Prisma gives one code to most of what a database says, and keeps the database's own code inside. */
+const byPrismaCause = (error: unknown): Diagnosis | undefined => {
+  const adapterError = valueAt(error, "meta.driverAdapterError") ?? error
+  if (valueAt(adapterError, "name") !== "DriverAdapterError") return undefined
+  const codes = textsAt(adapterError, "cause.originalCode cause.state")
+  // MySQL's own codes have four digits, and would be misread as the start of an SQLSTATE.
+  const states = codes.filter((code) => code.length === 5)
+  return (
+    lookUp(tables.sqlStates, states) ??
+    lookUp(tables.clientCodes, codes) ??
+    lookUp(tables.prismaKinds, textsAt(adapterError, "cause.kind"))
+  )
+}
+
 const byCode = (error: unknown, now: number | undefined): Diagnosis | undefined => {
   if (isAbortedTransaction(error)) return no("server_error")
   const code = valueAt(error, "code")
@@ -65,10 +80,10 @@ const byCode = (error: unknown, now: number | undefined): Diagnosis | undefined 
     const codes = codesIn(undefined, valueAt(error, "data"))
     return lookUp([...serviceCodes, ...badRequestCodes, ...refusalCodes], codes)
   }
-  const found = lookUp(tables.clientCodes, textsAt(error, "code errorCode"))
-  if (found === undefined)
-    return lookUp(tables.sqlStates, textsAt(error, valueAt(error, "severity") ? "code" : "sqlState"))
-  return bySystemCall(error, found)
+  const found = bySmtp(error) ?? lookUp(tables.clientCodes, textsAt(error, "code errorCode"))
+  if (found !== undefined) return bySystemCall(error, found)
+  const sqlState = textsAt(error, valueAt(error, "severity") ? "code" : "sqlState")
+  return byPrismaCause(error) ?? lookUp(tables.sqlStates, sqlState)
 }
 
 const namesOf = (error: unknown): ReadonlyArray<string> => textsAt(error, "_tag name constructor.name reason")

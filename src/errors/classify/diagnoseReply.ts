@@ -5,6 +5,7 @@ import { isTransientCode, lookUp, maybe, no, UNRECOGNISED, withDoubt } from "./d
 import { headersAt, textsAt } from "./fields.ts"
 import type { Reply } from "./reply.ts"
 import * as tables from "./serviceTables.ts"
+import { takenKeyIn } from "./takenKey.ts"
 import { limitSpent, retryDelay, waitInFields, waitInHeaders } from "./wait.ts"
 
 const SENT_HEADER_PATHS =
@@ -22,10 +23,12 @@ const byContent = (error: unknown, { status, body }: Reply, codes: ReadonlyArray
   const numbered = numbersIn(error, body).map((code) => `${status} ${code}`)
   const byCode = lookUp(tables.numberedCodes, numbered) ?? lookUp(tables.serviceCodes, codes)
   if (byCode?.applied === "maybe") return byCode
-  const texts = [message, ...textsAt(body, "title")]
-  // Anthropic gives an empty account the same code as a bad argument.
-  const noCredit = /credit balance is too low/i.test(message) ? no("business_reject") : undefined
-  return lookUp([...tables.takenKeyMessages, ...tables.timeoutMessages], texts) ?? byCode ?? noCredit
+  const doubt =
+    takenKeyIn([message, ...textsAt(error, "name code type"), ...layersOf(body)]) ??
+    lookUp(tables.timeoutMessages, [message, ...textsAt(body, "title")])
+  // Anthropic gives a spent account the same code as a bad argument.
+  const isSpent = /credit balance is too low|reached your specified (workspace )?API usage limits/i.test(message)
+  return doubt ?? byCode ?? (isSpent ? no("business_reject") : undefined)
 }
 
 const meaningOf = (error: unknown, reply: Reply, message: string): Diagnosis => {

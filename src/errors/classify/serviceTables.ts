@@ -30,7 +30,8 @@ export const serviceCodes: Table = [
   [/(?<!invalid|session|^lock)timed?out$|deadlineexceeded/, maybe("timeout")],
   [/^internal(failure|server|service)$/, maybe("server_error")],
   [/(insufficient|exceededcurrent)quota|(quota|balance)exhausted/, no("business_reject")],
-  [/billinghardlimit|dailylimitexceeded/, no("business_reject")],
+  [/billinghardlimit|dailylimitexceeded|usagelimitreached/, no("business_reject")],
+  [/spend(ing)?(limit|cap)|insufficient(balance|credit)|credits?exhausted/, no("business_reject")],
   [RATE_LIMIT, no("rate_limited")],
   [/^(aborted|replicatedwriteconflict|databaseresuming)$/, no("server_error")]
 ]
@@ -39,18 +40,13 @@ export const serviceCodes: Table = [
 export const numberedCodes: Table = [
   // Adyen: the request is already processed or in progress.
   [/ 704$/, maybe("server_error")],
-  // Zhipu: the account is empty.
-  [/^429 1113$/, no("business_reject")],
+  // Zhipu: the account is empty, its plan has ended or lacks this model, or an allowance of hours or days is spent.
+  [/^429 (1113|130[89]|131[013-9]|132[01])$/, no("business_reject")],
   // Feishu.
   [/^400 (230020|99991400)$/, no("rate_limited")]
 ]
 
-// The next two tables read prose, and only ever add doubt. A wrong match costs a status query; a miss can pay twice.
-export const takenKeyMessages: Table = [
-  [/idempoten.*in.(use|progress)|outstanding for this idempoten|already processed or in/i, maybe("server_error")],
-  [/idempoten.*(already|used|different|mismatch|conflict|taken)|(duplicate|reus).*idempoten/i, maybe("invalid_param")]
-]
-
+/** This table reads prose, so it only ever adds doubt. A wrong match costs a status query, while a miss can pay twice. */
 export const timeoutMessages: Table = [
   [/(?<!session (has )?)timed out|deadline exceeded|timeout (of \w+ )?(exceeded|expired)/i, maybe("timeout")],
   [/(^|request |gateway |upstream |statement |operation )time-?out\.?$/i, maybe("timeout")]

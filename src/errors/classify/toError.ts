@@ -9,7 +9,7 @@ import type { Diagnosis } from "./diagnosis.ts"
 import { withDoubt, isTransientCode, UNRECOGNISED } from "./diagnosis.ts"
 import { causeChain, holdsDangerous, membersOf } from "./causeChain.ts"
 import { sentEarlier } from "./earlierRequests.ts"
-import { valueAt, orUndefined, isText } from "./fields.ts"
+import { isText, orUndefined, valuesAt } from "./fields.ts"
 import type { Reply } from "./reply.ts"
 import { replyOf, statusIn } from "./reply.ts"
 
@@ -21,7 +21,9 @@ export type Rule = (thrown: unknown, reply: Reply | undefined) => Classified | u
 
 const NO_MESSAGE = "The call failed with an error that has no message."
 
-const messageOf = (error: unknown): string | undefined => [error, valueAt(error, "message")].find(isText)
+/** Prisma keeps the database's own words in `originalMessage`. */
+const messageOf = (error: unknown): string | undefined =>
+  [error, ...valuesAt(error, "message originalMessage")].find(isText)
 
 /** The reply's own words; or else the outermost message, and the innermost, which has the particulars. */
 const describe = (chain: ReadonlyArray<unknown>): string => {

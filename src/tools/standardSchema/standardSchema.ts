@@ -51,7 +51,9 @@ export const readStandardSchema = (option: string, given: StandardSchema<unknown
   if (!props?.validate) Check.reject(option, "a Schema", given)
   const describe = (side: "input" | "output"): Place => {
     try {
-      const document = withPlainDefinitionNames(props.jsonSchema[side]({ target: "draft-2020-12", libraryOptions: lenientOptions(side === "output") }))
+      const document = withPlainDefinitionNames(
+        props.jsonSchema[side]({ target: "draft-2020-12", libraryOptions: lenientOptions(side === "output") })
+      )
       return placeOf(document, [document])
     } catch (error) {
       if (side === "output") return placeOf({}, [true])

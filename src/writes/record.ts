@@ -147,6 +147,8 @@ export const WriteRecord = Schema.Struct({
   earlierLanding: Schema.optionalKey(EarlierLanding),
   /** The workflow execution that made the latest claim. */
   madeBy: optionalText,
+  /** Another workflow execution that was given the result of that claim. */
+  sharedWith: optionalText,
   /** How many times it has been reopened. An approval is for one such count. */
   reopenings: Schema.optionalKey(Schema.Int),
   history: Schema.optionalKey(Schema.Array(HistoryEntry)),

@@ -12,8 +12,8 @@ import * as Tool from "../../tools/Tool.ts"
 import * as Agent from "../ai/Agent.ts"
 import type { Start } from "./agent.ts"
 import { jsonText, runDurably } from "./agent.ts"
-import { Failure } from "./attempts.ts"
 import { callStep } from "./call.ts"
+import { Failure } from "./failure.ts"
 
 /** The options of `Durable.call`, for a tool of the kind `K` that gives `A`. */
 export interface CallOptions<K extends Tool.Kind, A, R = never> {

@@ -8,9 +8,10 @@ import * as Activity from "effect/workflow/Activity"
 import type { Classified } from "../../errors/colours.ts"
 import { plainJson } from "../../toolbox/results/plainJson.ts"
 import type * as Agent from "../ai/Agent.ts"
-import { Failure, storable } from "./attempts.ts"
-import type { Engine } from "./hold.ts"
-import { Hold, holdForApproval, holdForDoubt, park } from "./hold.ts"
+import { Failure, storable } from "./failure.ts"
+import { Hold, holdBriefly, holdForDoubt, holdWhileOpen } from "./hold.ts"
+import type { Engine } from "./memos.ts"
+import { park } from "./park.ts"
 
 /** Plain JSON that this library made, kept as text so that every engine and wire format carries it unchanged. */
 export const jsonText = <A>(): Schema.Codec<A, string> => Schema.fromJsonString(Schema.Any)
@@ -19,7 +20,7 @@ type Ending = Omit<Agent.Answered, "history"> | Omit<Agent.Stopped, "history">
 
 /** Engines keep these for as long as a workflow lasts, so a new field must be optional. */
 const Checkpoint = Schema.Struct({
-  /** How many messages of the checkpoint before are as they were. */
+  /** How many messages at the start of the previous checkpoint are unchanged. */
   kept: Schema.Int,
   added: jsonText<Agent.History>(),
   holds: Schema.optionalKey(Schema.Array(Hold)),
@@ -66,6 +67,10 @@ const stepper = <R>(start: Start<R>, scope: Scope) => {
   })
 }
 
+/** If the request is no longer open, its call has been granted and has failed yellow. It is tried again after a pause. */
+const holdForApprovedCall = (approvalId: string, waits: number): Effect.Effect<Hold> =>
+  Effect.flatMap(holdWhileOpen(approvalId), (hold) => (hold ? Effect.succeed(hold) : holdBriefly(waits)))
+
 const toCheckpoint = Effect.fnUntraced(function* (
   progress: Progress,
   before: Agent.History,
@@ -78,7 +83,7 @@ const toCheckpoint = Effect.fnUntraced(function* (
   if (rest._tag === "Going") return changes
   if (rest._tag !== "NeedsConfirmation") return { ...changes, ending: rest }
   const holds = yield* Effect.forEach(rest.writes, ({ writeId, approvalId }) =>
-    approvalId === undefined ? holdForDoubt(writeId, waits, true) : holdForApproval(approvalId, waits)
+    approvalId === undefined ? holdForDoubt(writeId, waits, true) : holdForApprovedCall(approvalId, waits)
   )
   return { ...changes, holds }
 })
@@ -91,7 +96,7 @@ export const runDurably = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<Agent.Answered | Agent.Stopped, Classified, R | Engine | Scope> {
   const advance = stepper(start, yield* Effect.scope)
   let history: Agent.History | undefined
-  // A run's own limits bound this loop. It starts another only after a hold has ended.
+  // The agent's own limits bound this loop. A new run of the agent starts only after a hold has ended.
   for (let n = 0, waits = 0; ; n++) {
     const before: Agent.History = history ?? []
     const execute: Effect.Effect<Checkpoint, Classified, R> = advance(n, history).pipe(
@@ -104,7 +109,7 @@ export const runDurably = Effect.fnUntraced(function* <R>(
     if (ending) return { ...ending, history }
     if (history.length > before.length) waits = 0
     if (holds) {
-      yield* park(name, holds)
+      yield* park(name, holds, { maySuspend: true })
       waits++
     }
   }

@@ -1,21 +1,28 @@
 /** A tool's call as a step of a workflow. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Semaphore from "effect/Semaphore"
 import { WorkflowInstance } from "effect/workflow/WorkflowEngine"
 import type { Classified, ToolError } from "../../errors/colours.ts"
 import * as Check from "../../internal/options.ts"
+import { logProblem } from "../../telemetry/logs.ts"
 import { currentScope, Scope } from "../../tools/call.ts"
 import { internalsOf } from "../../tools/internals.ts"
 import type { Kind, Tool } from "../../tools/types.ts"
-import type { Ending, Past } from "./attempts.ts"
+import type { Attempt, Ending, Past } from "./attempts.ts"
 import { attemptUntilOver, nothingMade } from "./attempts.ts"
-import type { Engine } from "./hold.ts"
-import { nameStep } from "./names.ts"
-import type { Step } from "./step.ts"
-import { attemptStep, inquireStep, resultOf } from "./step.ts"
+import type { Engine } from "./memos.ts"
+import { resultOf } from "./misfits.ts"
+import { likeAnActivity } from "./park.ts"
+import { noteIfSkipped } from "./races.ts"
+import { currentReplay } from "./replay.ts"
+import { prepareStep } from "./requests.ts"
+import type { Asked, Step } from "./step.ts"
+import { attemptStep, inquireStep } from "./step.ts"
 import type { Undo } from "./undo.ts"
-import { undoOnFailure } from "./undo.ts"
+import { onWorkflowFailure, undoStep } from "./undo.ts"
 
 export interface StepOptions<A, R> {
   readonly scope?: string | undefined
@@ -29,24 +36,62 @@ const AMBIENT_SCOPE =
   "Durable.call: pass the scope as an option, from the workflow's payload. One that is set with Tool.withScope may be " +
   "gone when the workflow resumes, and the write would then be made again in another scope."
 
-/** The undo is registered first, since a sibling's failure can cut the step short after it has sent its write. */
-const runUndoable = Effect.fnUntraced(function* <P, A, R, R2>(step: Step<P, A, R>, undo: Undo<A, R2>) {
+const UNDO_IN_RACE =
+  "Durable.call: a step with an undo cannot be inside DurableDeferred.raceAll or DurableDeferred.into. A replay skips " +
+  "a race that has ended, so the undo would be lost. Make the step before or after the race."
+
+/** Logged as well as thrown, since a race ignores the failure of one of its branches. */
+const refuseInRace = (tool: string): Effect.Effect<never> =>
+  Effect.andThen(logProblem("Error", UNDO_IN_RACE, { tool }), Effect.die(new Error(UNDO_IN_RACE)))
+
+/** Makes the step's attempts, tells `onEnding` how they ended, and gives the result. */
+const finish = Effect.fnUntraced(function* <P, A, R>(
+  step: Step<P, A, R>,
+  attempt: (past: Past) => Effect.Effect<Attempt, Classified, R>,
+  onEnding?: (ending: Ending) => void
+): Effect.fn.Return<A, Classified, R | Engine> {
+  yield* noteIfSkipped(step.name)
+  let wasReplayed = true
+  const ending = yield* attemptUntilOver(
+    { name: step.name, maySuspend: true, paramsFit: Exit.isSuccess(step.params) },
+    (past) => Effect.suspend(() => ((wasReplayed = false), attempt(past)))
+  )
+  onEnding?.(ending)
+  if (ending._tag === "Failed") return yield* ending.error
+  return yield* resultOf(step, ending, { maySuspend: true, wasReplayed })
+})
+
+/** The undo is registered before anything else, since a sibling's failure can cut the step short at any point. */
+const runUndoable = Effect.fnUntraced(function* <P, A, R, R2>(
+  prepare: Effect.Effect<Step<P, A, R>, never, R | Engine>,
+  undo: Undo<A, R2>
+): Effect.fn.Return<A, Classified, R | R2 | Engine> {
   let ending: Ending | undefined
   // On a cluster an Activity can outlive its caller. It must be over before anyone asks what it made.
   const stop = Latch.makeUnsafe()
   const running = Semaphore.makeUnsafe(1)
+  const inquire = (step: Step<P, A, R>) => {
+    const series = { name: `${step.name}/inquiry`, maySuspend: false, paramsFit: true }
+    const stopped = Effect.andThen(stop.open, running.withPermits(1)(Effect.void))
+    return Effect.andThen(
+      stopped,
+      attemptUntilOver(series, (past) => inquireStep(step, past))
+    )
+  }
+
+  // An earlier replay may have made the step, so it must get its name even if this fiber is interrupted.
+  const preparing = yield* Effect.forkIn(prepare, (yield* WorkflowInstance).scope, { startImmediately: true })
+  yield* onWorkflowFailure(
+    Effect.gen(function* () {
+      const prepared = yield* Fiber.await(preparing)
+      if (Exit.isSuccess(prepared)) yield* undoStep(prepared.value, ending ?? (yield* inquire(prepared.value)), undo)
+    })
+  )
+  const step = yield* likeAnActivity(Fiber.join(preparing))
+  if (step.undoInRace) return yield* refuseInRace(step.tool.name)
   const attempt = (past: Past) =>
     Effect.raceFirst(Effect.as(stop.await, nothingMade), attemptStep(step, past)).pipe(running.withPermits(1))
-  const inquire = Effect.andThen(
-    Effect.andThen(stop.open, running.withPermits(1)(Effect.void)),
-    attemptUntilOver(`${step.name}/inquiry`, (past) => inquireStep(step, past), { maySuspend: false })
-  )
-  yield* undoOnFailure(
-    step,
-    undo,
-    Effect.suspend(() => (ending ? Effect.succeed(ending) : inquire))
-  )
-  return (ending = yield* attemptUntilOver(step.name, attempt, { maySuspend: true }))
+  return yield* finish(step, attempt, (ended) => (ending = ended))
 })
 
 export const callStep = <P, A, R, R2>(
@@ -65,17 +110,18 @@ export const callStep = <P, A, R, R2>(
   const run = Effect.gen(function* () {
     if (scope === undefined && (yield* currentScope) !== "") return yield* Effect.die(new Error(AMBIENT_SCOPE))
     const { workflow, executionId } = yield* WorkflowInstance
-    const step: Step<P, A, R> = {
-      name: yield* nameStep(tool, params, scope ?? "", name),
+    const asked: Asked<P, A, R> = {
       tool,
-      params,
+      computedParams: params,
+      scope: scope ?? "",
       execution: `${workflow._tag}/${executionId}`,
-      hasUndo: undo !== undefined
+      hasUndo: undo !== undefined,
+      usedWrites: (yield* currentReplay).usedWrites
     }
-    const ending = undo
-      ? yield* runUndoable(step, undo)
-      : yield* attemptUntilOver(step.name, (past) => attemptStep(step, past), { maySuspend: true })
-    return yield* ending._tag === "Done" ? resultOf(step, ending) : Effect.fail(ending.error)
+    const prepare = prepareStep(asked, name, yield* Effect.fiberId)
+    if (undo) return yield* runUndoable(prepare, undo)
+    const step = yield* likeAnActivity(prepare)
+    return yield* finish(step, (past) => attemptStep(step, past))
   })
   return scope === undefined ? run : Effect.provideService(run, Scope, scope)
 }

@@ -1,145 +1,91 @@
-/** What keeps a workflow from going on, and how it waits. */
+/** What keeps a workflow from going on. The engine stores each hold, and park.ts waits until it is over. */
 import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import * as DurableClock from "effect/workflow/DurableClock"
-import * as Workflow from "effect/workflow/Workflow"
-import type { WorkflowInstance } from "effect/workflow/WorkflowEngine"
-import { WorkflowEngine } from "effect/workflow/WorkflowEngine"
-import type { Classified } from "../../errors/colours.ts"
+import type { Classified, ToolError } from "../../errors/colours.ts"
+import { isTransient } from "../../errors/colours.ts"
 import type { ApprovalRecord } from "../../writes/approvals/request.ts"
 import { writeIdOfApproval } from "../../writes/approvals/request.ts"
+import type { ApprovalStore } from "../../writes/approvals/service.ts"
 import { Approvals, deskOf } from "../../writes/approvals/service.ts"
-import { isIn, shownVersionOf } from "../../writes/reading.ts"
+import { isIn, isUnsettled, shownVersionOf } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import { withStoreTimeout } from "../../writes/store/access.ts"
-import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
-import type { Service } from "../../writes/store/service.ts"
-import { watch } from "./watch.ts"
+import { readRecord } from "./records.ts"
 
 /**
- * It is over when any one of its parts is. The engine stores it, and a replay passes it again, so each part must stay
- * over once it is.
+ * A hold is over as soon as any one of its parts is. Every replay passes the stored hold again, so a part that is over
+ * must stay over. A new part must be optional.
  */
 export const Hold = Schema.Struct({
   /** In epoch milliseconds. */
   until: Schema.optionalKey(Schema.Finite),
-  /** A write in doubt, at the version that was seen. */
+  /** A write in doubt. This part is over when the record is no longer at this version. */
   doubt: Schema.optionalKey(Schema.Struct({ writeId: Schema.String, version: Schema.String })),
+  /** A request for approval. This part is over when the request is no longer open. */
   approvalId: Schema.optionalKey(Schema.String)
 })
 
 export type Hold = typeof Hold.Type
 
-export type Engine = WorkflowEngine | WorkflowInstance
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000]
 
-// A step asks for these only after its tool has used them. A workflow of reads has neither.
-export const writeStore: Effect.Effect<Service> = Effect.map(Effect.serviceOption(IdempotencyStore), Option.getOrThrow)
-const approvalStore = Effect.map(Effect.serviceOption(Approvals), (found) => deskOf(Option.getOrThrow(found)).store)
+/** There is none if a deploy has removed `Approvals`. */
+export const approvalStore: Effect.Effect<ApprovalStore | undefined> = Effect.map(
+  Effect.serviceOption(Approvals),
+  (found) => (Option.isSome(found) ? deskOf(found.value).store : undefined)
+)
 
-export const readRecord = (writeId: string): Effect.Effect<WriteRecord | undefined, Classified> =>
-  Effect.flatMap(writeStore, (store) => withStoreTimeout(() => store.read(writeId)))
+export const readApproval = (approvalId: string): Effect.Effect<ApprovalRecord | undefined, Classified> =>
+  Effect.flatMap(approvalStore, (store) =>
+    store ? withStoreTimeout(() => store.read(writeIdOfApproval(approvalId))) : Effect.undefined
+  )
 
-export const isUnsettled = (record: WriteRecord | undefined): boolean =>
-  isIn(record, "InFlight") || isIn(record, "Unknown")
-
-const after = (millis: number) => Effect.map(Clock.currentTimeMillis, (now) => ({ until: now + millis }))
+export const isOpenRequest = (record: ApprovalRecord | undefined, approvalId: string): boolean =>
+  record?.current.approvalId === approvalId && record.current.state === "open"
 
 /** For a failure that may pass: 1 second, doubling up to a minute. `waits` counts the holds before this one. */
 export const holdBriefly = (waits: number, atLeast = 0): Effect.Effect<Hold> =>
-  after(Math.max(atLeast, Math.min(1000 * 2 ** waits, 60_000)))
+  Effect.map(Clock.currentTimeMillis, (now) => ({
+    until: now + Math.max(atLeast, Math.min(SECOND * 2 ** waits, MINUTE))
+  }))
 
-/** If the tool may have a `verify`, the step also asks it again: after 5 seconds, doubling up to an hour. */
+export const holdUntilChanged = (record: WriteRecord): Hold => ({
+  doubt: { writeId: record.writeId, version: shownVersionOf(record) }
+})
+
+/** If the tool may have a `verify`, the hold also ends in time to ask it again: after 5 seconds, doubling up to an hour. */
 export const holdForDoubt = (writeId: string, waits: number, mayVerify: boolean): Effect.Effect<Hold> =>
   Effect.gen(function* () {
     const record = yield* readRecord(writeId)
-    if (record === undefined || !isUnsettled(record)) return yield* holdBriefly(waits)
+    if (!isUnsettled(record)) return yield* holdBriefly(waits)
     const asksAgain = mayVerify && !(isIn(record, "Unknown") && record.state.onlyPersonSettles)
     const now = yield* Clock.currentTimeMillis
-    // An owner that has died changes nothing when its lease ends, and that is the first moment to ask.
+    // If the sender has died, the record does not change when its lease ends. That is the first moment to ask.
     const leaseEnd = isIn(record, "InFlight") && record.state.leaseUntil > now ? record.state.leaseUntil : undefined
-    const timer = asksAgain && { until: leaseEnd ?? now + Math.min(5000 * 2 ** waits, 3_600_000) }
-    return { doubt: { writeId, version: shownVersionOf(record) }, ...timer }
+    const timer = asksAgain && { until: leaseEnd ?? now + Math.min(5 * SECOND * 2 ** waits, HOUR) }
+    return { ...holdUntilChanged(record), ...timer }
   }).pipe(Effect.catch(() => holdBriefly(waits)))
 
-const isWaiting = (record: ApprovalRecord | undefined, approvalId: string): boolean =>
-  record?.current.approvalId === approvalId && record.current.state === "open"
-
-export const holdForApproval = (approvalId: string, waits: number): Effect.Effect<Hold> =>
+/** Waits for an open request to be decided or to expire. If it is not open, this gives nothing. */
+export const holdWhileOpen = (approvalId: string): Effect.Effect<Hold | undefined> =>
   Effect.gen(function* () {
-    const store = yield* approvalStore
-    const record = yield* withStoreTimeout(() => store.read(writeIdOfApproval(approvalId)))
-    const expiresAt = record && isWaiting(record, approvalId) ? record.current.expiresAt : 0
+    const record = yield* Effect.orElseSucceed(readApproval(approvalId), () => undefined)
+    if (record === undefined || !isOpenRequest(record, approvalId)) return undefined
     // Another runner's clock may not have reached the expiry yet, so there is always some wait.
-    return { approvalId, until: Math.max(expiresAt, (yield* Clock.currentTimeMillis) + 1000) }
-  }).pipe(Effect.catch(() => Effect.map(holdBriefly(waits), (hold) => ({ ...hold, approvalId }))))
+    return { approvalId, until: Math.max(record.current.expiresAt, (yield* Clock.currentTimeMillis) + SECOND) }
+  })
 
-const doubtEnds = ({ writeId, version }: NonNullable<Hold["doubt"]>) => {
-  const isOver = (record: WriteRecord | undefined) => record === undefined || shownVersionOf(record) !== version
-  return {
-    wait: Effect.flatMap(writeStore, (store) => watch(store, writeId, isOver)),
-    look: Effect.map(readRecord(writeId), isOver)
-  }
-}
-
-const approvalEnds = (approvalId: string) => {
-  const writeId = writeIdOfApproval(approvalId)
-  const isOver = (record: ApprovalRecord | undefined) => !isWaiting(record, approvalId)
-  return {
-    wait: Effect.flatMap(approvalStore, (store) => watch(store, writeId, isOver)),
-    look: Effect.flatMap(approvalStore, (store) => withStoreTimeout(() => Effect.map(store.read(writeId), isOver)))
-  }
-}
-
-const timeEnds = (until: number) => ({
-  wait: Effect.flatMap(Clock.currentTimeMillis, (now) => (now < until ? Effect.sleep(until - now) : Effect.void)),
-  look: Effect.map(Clock.currentTimeMillis, (now) => now >= until)
-})
-
-const endsOf = (holds: ReadonlyArray<Hold>) =>
-  holds.flatMap(({ until, doubt, approvalId }) => [
-    ...(until === undefined ? [] : [timeEnds(until)]),
-    ...(doubt === undefined ? [] : [doubtEnds(doubt)]),
-    ...(approvalId === undefined ? [] : [approvalEnds(approvalId)])
-  ])
-
-/**
- * Waits in memory until any of the holds is over. The run stays unfinished, so after a crash the engine replays it by
- * itself, up to this wait. A suspended run would need a timer of its own in the database, every few seconds.
- */
-export const awaitHolds = (holds: ReadonlyArray<Hold>): Effect.Effect<void, never, WorkflowInstance> =>
-  // Counted as an Activity, so that a sibling that suspends does not end the wait.
-  Workflow.wrapActivityResult(Effect.raceAllFirst(endsOf(holds).map(({ wait }) => wait)), () => false)
-
-/** By default a runner holds 10,000 entities, and then starts no workflow. Parked ones must leave room for the rest. */
-export const MaxParked: Context.Reference<number> = Context.Reference("effect-triage/MaxParked", {
-  defaultValue: () => 8000
-})
-
-const SUSPENDED_FOR = 5 * 60_000
-
-const parked = new WeakMap<object, number>()
-
-/** As `awaitHolds` while the runner has room. Past that the workflow suspends, and looks again every 5 minutes. */
-export const park = Effect.fnUntraced(function* (
-  name: string,
-  holds: ReadonlyArray<Hold>
-): Effect.fn.Return<void, never, Engine> {
-  const engine = yield* WorkflowEngine
-  const count = (change: number) => Effect.sync(() => parked.set(engine, (parked.get(engine) ?? 0) + change))
-  const limit = yield* MaxParked
-  while ((parked.get(engine) ?? 0) >= limit) {
-    for (const { look } of endsOf(holds)) if (yield* Effect.orElseSucceed(look, () => false)) return
-    const period = Math.floor((yield* Clock.currentTimeMillis) / SUSPENDED_FOR)
-    yield* DurableClock.sleep({ name: `${name}/${period}`, duration: SUSPENDED_FOR, inMemoryThreshold: 0 })
-    // That returns only if this period's timer has rung already, on a runner whose clock is ahead.
-    yield* Effect.sleep(1000)
-  }
-  yield* Effect.acquireUseRelease(
-    count(1),
-    () => awaitHolds(holds),
-    () => count(-1)
+/** The hold for a doubt, a request for approval or a yellow failure. Other failures have none. */
+export const holdFor = (error: ToolError, waits: number, mayVerify: boolean): Effect.Effect<Hold> | undefined => {
+  if (error._tag === "DangerousError") return holdForDoubt(error.writeId, waits, mayVerify)
+  if (isTransient(error)) return holdBriefly(waits, Math.min(Duration.toMillis(error.retryAfter ?? 0), DAY))
+  const { code, approvalId } = error
+  if (code !== "approval_required" || approvalId === undefined) return undefined
+  // The hold names the request even if it has been decided already, so that the next attempt goes on under no other.
+  return Effect.flatMap(holdWhileOpen(approvalId), (hold) =>
+    hold ? Effect.succeed(hold) : Effect.map(holdBriefly(waits), (brief) => ({ ...brief, approvalId }))
   )
-})
+}

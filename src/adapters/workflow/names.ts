@@ -1,6 +1,8 @@
-/** The engine finds a step's stored outcome by name, so two steps must never share one, and a replay must not rename. */
+/**
+ * The engine finds a step's stored outcome by its name. So two steps must never share a name, a replay must find the
+ * same name again, and the way that names are made can never change.
+ */
 import * as Effect from "effect/Effect"
-import { WorkflowInstance } from "effect/workflow/WorkflowEngine"
 import { digest } from "../../internal/canonical.ts"
 import * as Check from "../../internal/options.ts"
 import { beginCall } from "../../tools/call.ts"
@@ -8,35 +10,57 @@ import { jsonCodec } from "../../tools/codec.ts"
 import { internalsOf } from "../../tools/internals.ts"
 import type { Any } from "../../tools/types.ts"
 import { paramsHashOf } from "../../writes/keys.ts"
+import type { Engine } from "./memos.ts"
+import { isSkipped } from "./races.ts"
+import { currentReplay } from "./replay.ts"
 
-/** Each replay has a new instance, and so counts afresh. */
-const namesInUse = new WeakMap<object, Map<string, { readonly identity: string; readonly uses: number }>>()
+export interface Identity {
+  /** What tells this call from a different one. It is also the step's name, unless the user gives one. */
+  readonly text: string
+  /** The write that the call makes, if the tool has a key. */
+  readonly writeId?: string
+}
 
-/** A write goes by its key, so that it keeps its name if a replay computes other parameters, such as the time. */
-const identityOf = <R>(tool: Any<R>, params: unknown, scope: string): Effect.Effect<string, never, R> =>
-  Effect.withFiber((fiber): Effect.Effect<string, unknown, R> => {
-    const { identify } = internalsOf("Durable.call", tool)
-    if (identify) return Effect.map(identify(params, beginCall(fiber, {})), (write) => `${write.tool}/${write.writeId}`)
-    return Effect.map(
-      jsonCodec(tool.parameters).encode(params),
-      (json) => `${tool.name}/${digest(JSON.stringify([scope, paramsHashOf(json, params)])).slice(0, 32)}`
-    )
-    // The call itself says what is wrong with its parameters.
-  }).pipe(Effect.orElseSucceed(() => `${tool.name}/invalid`))
+const hashed = (tool: Any, ...parts: ReadonlyArray<string>): Identity => ({
+  text: `${tool.name}/${digest(JSON.stringify(parts)).slice(0, 32)}`
+})
 
-/** The same call made again, as in a loop that polls, is a new step. */
-export const nameStep = Effect.fnUntraced(function* <R>(
+/**
+ * A write with a key is identified by that key, so it keeps its name if a replay computes other parameters. A write that
+ * sets a state has no key, so it is identified by its `position` if it has one. Any other call goes by its parameters.
+ */
+export const identityOf = <R>(
   tool: Any<R>,
   params: unknown,
   scope: string,
+  position: string | undefined
+): Effect.Effect<Identity, never, R> =>
+  Effect.withFiber((fiber): Effect.Effect<Identity, unknown, R> => {
+    const { identify } = internalsOf("Durable.call", tool)
+    const setsState = false as boolean
+    if (setsState && position !== undefined) return Effect.succeed(hashed(tool, scope, "after", position))
+    if (identify && !setsState) {
+      const intent = identify(params, beginCall(fiber, {}))
+      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({ text: `${storedAs}/${writeId}`, writeId }))
+    }
+    return Effect.map(jsonCodec(tool.parameters).encode(params), (json) =>
+      hashed(tool, scope, paramsHashOf(json, params))
+    )
+    // If the parameters are invalid, the call itself will say why.
+  }).pipe(Effect.orElseSucceed(() => ({ text: `${tool.name}/invalid` })))
+
+/** The same call made again, as in a loop that polls, is a new step. So each use of a name gets a number. */
+export const nextName = Effect.fnUntraced(function* (
+  identity: Identity,
   given: string | undefined
-): Effect.fn.Return<string, never, R | WorkflowInstance> {
-  const instance = yield* WorkflowInstance
-  const identity = yield* identityOf(tool, params, scope)
-  const name = given ?? identity
-  const names = namesInUse.get(instance) ?? new Map()
-  const earlier = names.get(name) ?? { identity, uses: 0 }
-  if (earlier.identity !== identity) Check.reject("Durable.call: name", "different for each different call", given)
-  namesInUse.set(instance, names.set(name, { identity, uses: earlier.uses + 1 }))
-  return `${name}/${earlier.uses}`
+): Effect.fn.Return<string, never, Engine> {
+  const { names, reservedNames } = yield* currentReplay
+  const base = given ?? identity.text
+  const used = names.get(base) ?? { identity: identity.text, uses: 0 }
+  if (used.identity !== identity.text) Check.reject("Durable.call: name", "different for each different call", given)
+  names.set(base, used)
+  while (true) {
+    const name = `${base}/${used.uses++}`
+    if (!reservedNames.has(name) && !(yield* isSkipped(name))) return name
+  }
 })

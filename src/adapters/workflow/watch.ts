@@ -30,6 +30,7 @@ const INTERVAL = 2000
 
 const BATCH = 1000
 
+/** A store may be a user's own, so its watch cannot be one of its members. */
 const watches = new WeakMap<AnySource, Watch>()
 
 const versionsOf = (source: AnySource, writeIds: ReadonlyArray<string>) =>
@@ -45,7 +46,7 @@ const wakeChanged = Effect.fnUntraced(function* (source: AnySource, waiters: Rea
   for (const { writeId, version, wake } of waiters) if (versions.get(writeId) !== version) wake()
 })
 
-/** A round that fails changes nothing, since the next one asks again. */
+/** If the store fails, nobody is woken, and the next round asks again. */
 const keepWatching = (source: AnySource, waiters: ReadonlySet<Waiter>) =>
   Effect.suspend(() =>
     Effect.forEach(Arr.chunksOf(waiters, BATCH), (batch) => Effect.ignore(wakeChanged(source, batch)))
@@ -82,7 +83,7 @@ export const watch = Effect.fnUntraced(function* <Stored extends { readonly vers
   while (true) {
     const read = yield* Effect.result(withStoreTimeout(() => source.read(writeId)))
     if (read._tag === "Success" && isOver(read.success)) return
-    // No record has an empty version, so after a failure it reads again as soon as the store answers.
+    // No record has an empty version. So after a failed read, this wakes as soon as the store answers again.
     yield* awaitNewVersion(source, writeId, read._tag === "Success" ? read.success?.version : "")
   }
 })

@@ -5,8 +5,7 @@ import { TestClock } from "effect/testing"
 import { Approvals, Tool, Toolbox, Verdict } from "effect-triage"
 import { ScriptedModel } from "effect-triage/testing"
 import { Durable } from "effect-triage/workflow"
-import { MaxParked } from "../../../src/adapters/workflow/hold.ts"
-import { begin, decide, inMemory, tenSeconds } from "./memory.ts"
+import { begin, decide, inMemory, tenSeconds, withNoRoomToPark } from "./memory.ts"
 import { stepOptions, support, supportReply } from "./program.ts"
 import type { Fault } from "./shop.ts"
 import { makeShop } from "./shop.ts"
@@ -55,7 +54,7 @@ describe("Durable.agent", () => {
       yield* Effect.andThen(grant, TestClock.adjust("5 minutes"))
       const sent = { scope: "shop-1", labels: { conversation: "c-7" } }
       expect([shop.ledger, model.requests.length]).toMatchObject([[sent, sent], 3])
-    }).pipe(provide, Effect.provideService(MaxParked, 0))
+    }).pipe(provide, withNoRoomToPark)
   })
 
   it.effect("takes its caller's scope, and keeps two scopes' runs apart under one id", () => {

@@ -1,24 +1,19 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import { SqlClient } from "effect/sql"
-import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Breaker, Confirmations, PermanentError, Tool, Verdict } from "effect-triage"
+import { WorkflowEngine } from "effect/workflow"
+import { Breaker, Confirmations, Tool, Verdict } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { Durable } from "effect-triage/workflow"
 import { storeAt } from "../../fixtures/sqlClient.ts"
 import { temporaryPaths } from "../../support/postgresAndSqlite.ts"
+import { A, Flow, thenFail } from "./flow.ts"
 import { begin, decide, inMemory } from "./memory.ts"
-import { Failure, stepOptions } from "./program.ts"
+import { stepOptions } from "./program.ts"
 import type { Remote } from "./shop.ts"
 import { makeShop } from "./shop.ts"
 
-const Flow = Workflow.make("Flow", { payload: {}, error: Failure, idempotencyKey: () => "" })
-
-const A = { orderId: "A" }
-
 const parameters = Schema.Struct({ orderId: Schema.String })
-
-const thenFail = Effect.andThen(Effect.fail(new PermanentError({ code: "business_reject", message: "No." })))
 
 const nextPath = temporaryPaths()
 

@@ -1,6 +1,7 @@
 /** The memory engine under `TestClock`. */
 import { Effect, Layer, Logger, Option } from "effect"
 import type { Cause, Schema } from "effect"
+import { ShardingConfig } from "effect/cluster"
 import { TestClock } from "effect/testing"
 import type { Workflow } from "effect/workflow"
 import { WorkflowEngine } from "effect/workflow"
@@ -13,6 +14,15 @@ export const inMemory = Layer.mergeAll(
   Breaker.layer({ threshold: 1000 }),
   Logger.layer([])
 )
+
+/** As `inMemory`, with some of the store's members replaced. */
+export const withStore = (change: (store: IdempotencyStore.Service) => Partial<IdempotencyStore.Service>) =>
+  Layer.effect(
+    IdempotencyStore.IdempotencyStore,
+    IdempotencyStore.IdempotencyStore.useSync((store) => ({ ...store, ...change(store) }))
+  ).pipe(Layer.provideMerge(inMemory))
+
+export const withNoRoomToPark = Effect.provide(ShardingConfig.layer({ maxResidentEntities: 1 }))
 
 /** Starts a workflow and lets 10 seconds pass. `ending` is its value or its failure, once it has one. */
 export const begin = Effect.fnUntraced(function* <

@@ -16,12 +16,16 @@ export const runnerAt = (path: string, config: Partial<ShardingConfig.ShardingCo
     // A frozen fixture's requests must not expire.
     SqlStore.layerApprovals({ expiresAfter: "5000 weeks" }),
     Breaker.layer({ threshold: 1000 })
-  ).pipe(Layer.provide(NodeCrypto.layerDigest), Layer.provideMerge(clientAt(path)), Layer.provideMerge(Logger.layer([])))
+  ).pipe(
+    Layer.provide(NodeCrypto.layerDigest),
+    Layer.provideMerge(clientAt(path)),
+    Layer.provideMerge(Logger.layer([]))
+  )
 }
 
 /** Copies the database as it stands. A runner that starts on the copy finds what a kill would have left. */
 export const copyDatabaseTo = (path: string) => SqlClient.SqlClient.use((sql) => sql`VACUUM INTO ${path}`)
 
 /** Waits until `look` gives true. The test's own time limit is what fails it. */
-export const eventually = <E, R>(look: Effect.Effect<boolean, E, R> | (() => boolean)) =>
-  Effect.repeat(Effect.delay(Effect.isEffect(look) ? look : Effect.sync(look), 20), { until: (isSo) => isSo })
+export const eventually = <E = never, R = never>(look: Effect.Effect<boolean, E, R> | (() => boolean)) =>
+  Effect.repeat(Effect.delay(typeof look === "function" ? Effect.sync(look) : look, 20), { until: (isSo) => isSo })

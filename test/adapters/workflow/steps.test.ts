@@ -1,21 +1,12 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Redacted, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { DurableClock, Workflow } from "effect/workflow"
-import {
-  Approvals,
-  Confirmations,
-  IdempotencyStore,
-  PermanentError,
-  Tool,
-  TransientError,
-  Verdict
-} from "effect-triage"
+import { Approvals, Confirmations, PermanentError, Tool, TransientError, Verdict } from "effect-triage"
 import { Durable } from "effect-triage/workflow"
-import { MaxParked } from "../../../src/adapters/workflow/hold.ts"
 import { numbered } from "./fleet.ts"
-import { begin, decide, inMemory, tenSeconds } from "./memory.ts"
-import { Failure, Order, orders, Payout, stepOptions } from "./program.ts"
+import { nap, run } from "./flow.ts"
+import { begin, decide, inMemory, tenSeconds, withNoRoomToPark, withStore } from "./memory.ts"
+import { Order, orders, Payout, stepOptions } from "./program.ts"
 import type { Fault } from "./shop.ts"
 import { makeShop } from "./shop.ts"
 
@@ -25,14 +16,6 @@ const shopWith = (faults: Record<string, Fault> = {}) => {
   const shop = makeShop(({ step }, nth) => faults[`${step} ${nth}`] ?? faults[step])
   return { shop, provide: Effect.provide(Layer.provideMerge(orders(shop.remote), inMemory)) }
 }
-
-const Flow = Workflow.make("Flow", { payload: {}, success: Schema.Any, error: Failure, idempotencyKey: () => "" })
-
-const run = <R>(body: Effect.Effect<unknown, TransientError | PermanentError, R>) =>
-  Effect.andThen(Layer.build(Flow.toLayer(() => body)), begin(Flow, {}))
-
-/** Suspends the workflow, so that all before it is replayed. */
-const nap = DurableClock.sleep({ name: "nap", duration: "1 second", inMemoryThreshold: 0 })
 
 describe("a step in doubt", () => {
   it.effect("parks, undoes nothing, and goes on within 10 seconds of a decision", () => {
@@ -113,12 +96,6 @@ describe("a step that needs approval", () => {
 })
 
 describe("parking", () => {
-  const withStore = (change: (store: IdempotencyStore.Service) => Partial<IdempotencyStore.Service>) =>
-    Layer.effect(
-      IdempotencyStore.IdempotencyStore,
-      IdempotencyStore.IdempotencyStore.useSync((store) => ({ ...store, ...change(store) }))
-    ).pipe(Layer.provideMerge(inMemory))
-
   it.effect("waits out an outage of the store", () => {
     const shop = makeShop()
     let isDown = true
@@ -169,7 +146,7 @@ describe("parking", () => {
       yield* decide(Verdict.applied({ receipt: "R" }))
       yield* TestClock.adjust("5 minutes")
       expect(yield* ending).toBe("R")
-    }).pipe(provide, Effect.provideService(MaxParked, 0))
+    }).pipe(provide, withNoRoomToPark)
   })
 })
 
@@ -187,7 +164,7 @@ describe("a replay", () => {
     Effect.gen(function* () {
       reads = 0
       const steps = Effect.forEach(["a", "b", "a"], (of) => Durable.call(count, { of }))
-      const { ending } = yield* run(Effect.tap(steps, nap))
+      const { ending } = yield* run(Effect.tap(steps, nap()))
       expect(yield* ending).toEqual([1n, 2n, 3n].map((n) => ({ n, at: new Date(0) })))
       expect(reads).toBe(3)
     }).pipe(Effect.provide(inMemory))
@@ -199,7 +176,7 @@ describe("a replay", () => {
       const parameters = Schema.Struct({ orderId: Schema.String, at: Schema.Finite })
       const pay = Tool.write({ ...stepOptions(shop.remote, "pay"), parameters })
       const step = Effect.clockWith((clock) => Durable.call(pay, { orderId: "A", at: clock.currentTimeMillisUnsafe() }))
-      const { ending } = yield* run(Effect.tap(step, nap))
+      const { ending } = yield* run(Effect.tap(step, nap()))
       expect([yield* ending, shop.stepsOf("A")]).toEqual([{ receipt: "pay-A" }, ["pay"]])
     }).pipe(Effect.provide(inMemory))
   )
@@ -211,7 +188,7 @@ describe("a replay", () => {
       const error = new PermanentError({ code: "not_found", message: "Gone.", cause: "hunter2", partialResult })
       const gone = Tool.read({ ...count, run: () => (runs++, Effect.fail(error)) })
       const { ending } = yield* run(
-        Effect.flatMap(Effect.exit(Durable.call(gone, { of: "a" })), (exit) => Effect.andThen(nap, exit))
+        Effect.flatMap(Effect.exit(Durable.call(gone, { of: "a" })), (exit) => Effect.andThen(nap(), exit))
       )
       expect(yield* ending).toMatchObject({ code: "not_found", message: "Gone.", partialResult: { found: 1 } })
       expect([runs, JSON.stringify(yield* ending).includes("hunter2")]).toEqual([1, false])

@@ -2,34 +2,21 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import { TestClock } from "effect/testing"
 import { DurableClock, Workflow } from "effect/workflow"
-import { Approvals, Confirmations, PermanentError, Reconciler, Tool, Verdict } from "effect-triage"
-import type { ToolError } from "effect-triage"
+import { Approvals, Confirmations, IdempotencyStore, Reconciler, Tool, TransientError, Verdict } from "effect-triage"
 import { Durable } from "effect-triage/workflow"
-import { begin, decide, inMemory, tenSeconds } from "./memory.ts"
+import { A, firstNote, Flow, listedTools, nap, refusal, run, shopWith as shopAlone, thenFail } from "./flow.ts"
+import { begin, decide, inMemory, tenSeconds, withStore } from "./memory.ts"
 import { Failure, Order, orders, stepOptions } from "./program.ts"
 import type { Fault } from "./shop.ts"
-import { makeShop } from "./shop.ts"
 
 const order = { shop: "shop-1", orderId: "A" }
-
-const A = { orderId: "A" }
 
 const refused = { code: "business_reject" }
 
 const shopWith = (faults: Record<string, Fault> = {}) => {
-  const shop = makeShop(({ step }, nth) => faults[`${step} ${nth}`] ?? faults[step])
-  const write = (name: string) => Tool.write(stepOptions(shop.remote, name))
-  return { shop, write, provide: Effect.provide(Layer.provideMerge(orders(shop.remote), inMemory)) }
+  const { shop, write, options } = shopAlone(faults)
+  return { shop, write, options, provide: Effect.provide(Layer.provideMerge(orders(shop.remote), inMemory)) }
 }
-
-const Flow = Workflow.make("Flow", { payload: {}, success: Schema.Any, error: Failure, idempotencyKey: () => "" })
-
-const run = <R>(body: Effect.Effect<unknown, ToolError.Classified, R>) =>
-  Effect.andThen(Layer.build(Flow.toLayer(() => body)), begin(Flow, {}))
-
-const refusal = new PermanentError({ code: "business_reject", message: "No." })
-
-const thenFail = Effect.andThen(Effect.fail(refusal))
 
 const listed = Effect.map(Confirmations.pending(), (writes) => writes.map(({ tool, params }) => ({ tool, params })))
 
@@ -174,6 +161,107 @@ describe("an undo", () => {
         yield* how === "granted" ? tenSeconds : TestClock.adjust("20 minutes")
         expect([yield* ending, shop.stepsOf("A"), yield* listed]).toMatchObject([refused, steps, left])
       }).pipe(provide)
+    })
+  }
+})
+
+describe("an undo whose write had been made already", () => {
+  for (const [what, refundOf] of [
+    ["the same parameters", () => ({ ...A, cents: 5 })],
+    ["other parameters", (n: number) => ({ ...A, cents: n })]
+  ] as const) {
+    it.effect(`for another occurrence, with ${what}, lists the charge that still stands`, () => {
+      const { shop, options, provide } = shopWith()
+      return Effect.gen(function* () {
+        const charge = Tool.write({ ...options("charge"), maxOccurrences: 2 })
+        const parameters = Schema.Struct({ orderId: Schema.String, cents: Schema.Int })
+        const refund = Tool.write({ ...options("refund"), parameters })
+        const step = (n: number) => Durable.call(charge.occurrence(n), A, { undo: () => refund.call(refundOf(n)) })
+        const { ending } = yield* run(thenFail(Effect.all([step(1), step(2), nap()])))
+        expect([yield* ending, shop.stepsOf("A")]).toMatchObject([refused, ["charge", "charge", "refund"]])
+        expect((yield* Confirmations.pending()).map(({ tool, occurrence }) => [tool, occurrence])).toEqual([
+          ["charge", undefined]
+        ])
+        expect(yield* firstNote).toContain("could not undo charge, which still stands")
+      }).pipe(provide)
+    })
+  }
+
+  it.effect("by another caller lists the charge", () => {
+    const { write, provide } = shopWith()
+    return Effect.gen(function* () {
+      yield* write("refund").call(A)
+      yield* run(thenFail(Durable.call(write("charge"), A, { undo: () => write("refund").call(A) })))
+      expect(yield* listedTools).toEqual(["charge"])
+    }).pipe(provide)
+  })
+
+  it.effect("for a step that asked for the same write is done", () => {
+    const { shop, write, provide } = shopWith()
+    return Effect.gen(function* () {
+      const step = Durable.call(write("charge"), A, { undo: () => write("refund").call(A) })
+      yield* run(thenFail(Effect.all([step, step])))
+      expect([shop.stepsOf("A"), yield* listedTools]).toEqual([["charge", "refund"], []])
+    }).pipe(provide)
+  })
+})
+
+it.effect("a charge that another execution was given is listed for a person, and not undone", () => {
+  const { shop, write, provide } = shopWith()
+  const Second = Workflow.make("Second", { payload: {}, error: Failure, idempotencyKey: () => "" })
+  return Effect.gen(function* () {
+    const charge = Durable.call(write("charge"), A, { undo: () => write("refund").call(A) })
+    const first = yield* run(thenFail(Effect.andThen(charge, Effect.sleep("1 minute"))))
+    yield* Layer.build(Second.toLayer(() => Effect.asVoid(Effect.andThen(charge, Durable.call(write("ship"), A)))))
+    yield* begin(Second, {})
+    yield* TestClock.adjust("1 minute")
+    expect([yield* first.ending, shop.stepsOf("A"), yield* listedTools]).toMatchObject([
+      refused,
+      ["charge", "ship"],
+      ["charge"]
+    ])
+    expect(yield* firstNote).toMatch(/The execution Second\/\w+ was given its result/)
+  }).pipe(provide)
+})
+
+it.effect("an undo that fails after its step's record was pruned is still listed", () => {
+  const { write, provide } = shopWith()
+  return Effect.gen(function* () {
+    const charge = Durable.call(write("charge"), A, { undo: () => Effect.fail(refusal) })
+    yield* run(thenFail(Effect.andThen(charge, Effect.sleep("1 minute"))))
+    yield* IdempotencyStore.IdempotencyStore.use((store) => store.prune(Number.MAX_SAFE_INTEGER))
+    yield* TestClock.adjust("1 minute")
+    expect(yield* listedTools).toEqual(["workflow step charge"])
+  }).pipe(provide)
+})
+
+describe("if the store was down as a step's success was recorded", () => {
+  const cases = [
+    ["finds the write, and makes the undo", undefined, ["charge", "refund"], []],
+    ["denies the write, and lists it", () => Effect.succeed(Verdict.notApplied), ["charge"], ["charge"]]
+  ] as const
+  for (const [what, verify, steps, left] of cases) {
+    it.effect(`the undo asks verify, which ${what}`, () => {
+      const { shop, write, options } = shopAlone()
+      let isDown = true
+      const down = Effect.fail(new TransientError({ code: "store_unavailable", message: "Down." }))
+      const store = withStore(({ compareAndSet }) => ({
+        compareAndSet: (version, record) => (isDown ? down : compareAndSet(version, record))
+      }))
+      return Effect.gen(function* () {
+        const charge = Tool.write({ ...options("charge"), ...(verify && { verify }) })
+        const step = Durable.call(charge, A, { undo: () => write("refund").call(A) })
+        const { ending } = yield* run(
+          thenFail(
+            Effect.tap(
+              step,
+              Effect.sync(() => (isDown = false))
+            )
+          )
+        )
+        yield* TestClock.adjust("1 minute")
+        expect([yield* ending, shop.stepsOf("A"), yield* listedTools]).toMatchObject([refused, steps, left])
+      }).pipe(Effect.provide(store))
     })
   }
 })

@@ -14,7 +14,7 @@ import type { Options } from "./options.ts"
 import { prepareRun } from "./options.ts"
 import type { History, Outcome, StreamEvent } from "./outcome.ts"
 
-export { transformClient } from "./chat/transformClient.ts"
+export { transformClient } from "./wire/transformClient.ts"
 export type { ModelOptions } from "./model.ts"
 export type { Limits, Options } from "./options.ts"
 export type {
@@ -27,6 +27,7 @@ export type {
   Stopped,
   StopReason,
   StreamEvent,
+  Usage,
   WriteInDoubt
 } from "./outcome.ts"
 

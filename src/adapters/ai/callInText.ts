@@ -1,6 +1,6 @@
 /** Recognises a reply that is a tool call written as text, which a server failed to parse. Such a call is never run. */
 import * as Predicate from "effect/Predicate"
-import { parse } from "./chat/json.ts"
+import { parse } from "./wire/json.ts"
 
 /** How a call begins in the chat templates of Qwen, GLM, Llama, Claude, Mistral, Kimi and DeepSeek. */
 const OPENING =

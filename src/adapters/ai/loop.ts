@@ -15,15 +15,13 @@ import { runCalls, skipCalls } from "./calls.ts"
 import type { Messages } from "./history.ts"
 import { assistantMessage, callsIn, resultPart, toHistory, userMessage } from "./history.ts"
 import { withMark } from "./mark.ts"
-import type { Ask } from "./model.ts"
-import type { History, Outcome, StopReason } from "./outcome.ts"
-import type { Rejected, Reply } from "./reply.ts"
+import type { Ask, Asked } from "./model.ts"
+import type { History, Outcome, Stopped, StopReason } from "./outcome.ts"
+import type { Rejected } from "./reply.ts"
 import { holdsOf, reasonToHold, resume } from "./resume/resume.ts"
-import type { OnDelta } from "./streamed.ts"
 
 export interface Run<R, E> extends Caller<R> {
   readonly ask: Ask
-  readonly onDelta: OnDelta | undefined
   readonly maxTurns: number
   readonly checkpoint: ((history: History) => Effect.Effect<unknown, E, R>) | undefined
   /** Whether the model goes on, with reads, while a write holds the run. */
@@ -57,14 +55,15 @@ export const drive = Effect.fnUntraced(function* <R, E>(
 ): Effect.fn.Return<Outcome, Classified | E, R | LanguageModel.LanguageModel | Breaker> {
   const { toolbox, ask, guard, emit } = run
   const resumed = yield* resume(run, prompt)
-  const messages = [...resumed.messages]
+  let messages = [...resumed.messages]
   const holds = [...resumed.holds]
   const save = Effect.suspend(() => run.checkpoint?.(toHistory(messages)) ?? Effect.void)
   const held = (text?: string): Outcome | undefined =>
     Arr.isArrayNonEmpty(holds)
       ? { _tag: "NeedsConfirmation", writes: holds, history: toHistory(messages), ...(text !== undefined && { text }) }
       : undefined
-  const stopped = (reason: StopReason): Outcome => held() ?? { _tag: "Stopped", reason, history: toHistory(messages) }
+  const stopped = (reason: StopReason, detail?: Pick<Stopped, "limit">): Outcome =>
+    held() ?? { _tag: "Stopped", reason, ...detail, history: toHistory(messages) }
   const refused = () => stopped(guard.exhausted() ? "max_tool_calls" : "loop_detected")
 
   if (resumed.hasChanged) yield* save
@@ -74,9 +73,12 @@ export const drive = Effect.fnUntraced(function* <R, E>(
 
   if (hasAnswered) messages.push(goOn)
   for (let turn = 0; turn < run.maxTurns; turn++) {
-    const reply: Reply = yield* Effect.mapError(ask(messages, emit, run.onDelta), (error) =>
+    const asked: Asked = yield* Effect.mapError(ask(messages), (error) =>
       amend(error, { partialResult: toHistory(messages) })
     )
+    const { reply } = asked
+    if (reply === undefined) return stopped("length", { limit: "maxTokens" })
+    messages = [...asked.messages]
     if (reply._tag === "Rejected") {
       const result = countRejection(guard, reply)
       if (isLoop(result)) return refused()

@@ -1,10 +1,14 @@
 /** One turn of the model: retry → breaker → timeout → request. No tool runs in here, so a retry cannot rerun one. */
 import * as LanguageModel from "effect/ai/LanguageModel"
+import type * as Prompt from "effect/ai/Prompt"
 import * as Toolkit from "effect/ai/Toolkit"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
 import type * as Classify from "../../errors/Classify.ts"
 import type { Classified, TransientError } from "../../errors/colours.ts"
+import { isTransient } from "../../errors/colours.ts"
 import { transient } from "../../errors/construct.ts"
 import * as Check from "../../internal/options.ts"
 import { makeBackoff } from "../../policies/backoff.ts"
@@ -12,20 +16,27 @@ import * as Breaker from "../../policies/Breaker.ts"
 import type * as Retry from "../../policies/Retry.ts"
 import { retryLoop } from "../../policies/retryLoop.ts"
 import type { Definition } from "../../toolbox/Toolbox.ts"
-import { withTransform } from "./chat/transformClient.ts"
 import { declare } from "./declare.ts"
 import type { Emit } from "./events.ts"
 import type { Messages } from "./history.ts"
+import { withIdleTimeout } from "./idle.ts"
+import { toPrompt } from "./prompt.ts"
+import { refusesIds, refusesReasoning, withoutSignedReasoning } from "./refusals.ts"
 import type { Replied, Reply } from "./reply.ts"
 import { readFailure, readReply } from "./reply.ts"
-import { toPrompt } from "./prompt.ts"
 import type { OnDelta } from "./streamed.ts"
 import { gather } from "./streamed.ts"
+import type { Meter } from "./usage.ts"
+import { withTransform } from "./wire/transformClient.ts"
+import type { Watch } from "./wire/watch.ts"
+import { CurrentWatch } from "./wire/watch.ts"
 
 /** How the model's own calls are protected. */
 export interface ModelOptions {
   /** For each attempt. 5 minutes by default. */
   readonly timeout?: Duration.Input | undefined
+  /** For `Agent.stream`: the longest time with no new content, from the request on. Pings do not count. None by default. */
+  readonly idleTimeout?: Duration.Input | undefined
   readonly retry?: Retry.Options | undefined
   /** The name of the circuit, `"language-model"` by default. Give each provider its own. */
   readonly dependency?: string | undefined
@@ -33,16 +44,36 @@ export interface ModelOptions {
   readonly rules?: ReadonlyArray<Classify.Rule> | undefined
 }
 
-/** With `onDelta`, the reply is streamed. */
-export type Ask = (
-  messages: Messages,
-  emit: Emit,
-  onDelta: OnDelta | undefined
-) => Effect.Effect<Reply, Classified, LanguageModel.LanguageModel | Breaker.Breaker>
+/** What came of asking the model. */
+export interface Asked {
+  /** There is none if the run's tokens were spent first. */
+  readonly reply: Reply | undefined
+  /** The history that was answered: the one given, or that without reasoning which the provider has rejected. */
+  readonly messages: Messages
+}
 
-/** Checks the options at once. `owner` goes before the error for a bad one. */
-export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, options: ModelOptions = {}): Ask => {
+type Services = LanguageModel.LanguageModel | Breaker.Breaker
+
+export type Ask = (messages: Messages) => Effect.Effect<Asked, Classified, Services>
+
+/** What one run gives its model. With `onDelta`, replies are streamed. */
+export interface Listeners {
+  readonly emit: Emit
+  readonly onDelta: OnDelta | undefined
+  readonly meter: Meter
+}
+
+/** Checks the options at once, and gives a way to ask the model for each run. `owner` goes before an option's error. */
+export const prepareModel = (
+  owner: string,
+  definitions: ReadonlyArray<Definition>,
+  options: ModelOptions = {}
+): ((listeners: Listeners) => Ask) => {
   const timeout = Check.positiveMillis(`${owner}: model.timeout`, options.timeout ?? "5 minutes")
+  const idleTimeout =
+    options.idleTimeout === undefined
+      ? undefined
+      : Check.positiveMillis(`${owner}: model.idleTimeout`, options.idleTimeout)
   const dependency = Check.text(`${owner}: model.dependency`, options.dependency ?? "language-model")
   const backoff = makeBackoff(`${owner}: model.retry.`, options.retry ?? {})
   const { rules = [] } = options
@@ -52,10 +83,9 @@ export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, o
   const toolkit = Toolkit.make(...definitions.map((definition) => declare(definition)))
   const reading = { names: new Set(definitions.map(({ name }) => name)), rules }
 
-  const request = (messages: Messages, onDelta: OnDelta | undefined) => {
-    const prompt = toPrompt(messages, { names: reading.names, replacesEveryId: false })
+  const request = (prompt: Prompt.Prompt, onDelta: OnDelta | undefined, onContent: () => void) => {
     const asked = { prompt, toolkit, disableToolCallResolution: true, toolCallValidation: "deferred" } as const
-    if (onDelta) return gather(LanguageModel.streamText(asked), onDelta)
+    if (onDelta) return gather(LanguageModel.streamText(asked), onDelta, onContent)
     return Effect.map(LanguageModel.generateText(asked), ({ content, text, finishReason, usage }): Replied => ({
       _tag: "Replied",
       content,
@@ -65,10 +95,19 @@ export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, o
     }))
   }
 
-  return (messages, emit, onDelta) => {
-    const beforeWait = (error: TransientError, attempt: number, wait: number) =>
-      emit(() => ({ _tag: "ModelRetried", attempt, error, wait: Duration.millis(wait) }))
-    const attempt = withTransform(request(messages, onDelta)).pipe(
+  /** One request, whose tokens are counted however it ends. */
+  const metered = (prompt: Prompt.Prompt, { onDelta, meter }: Listeners) =>
+    withIdleTimeout(onDelta && idleTimeout, (onContent) => {
+      const watch: Watch = { onContent, tokens: undefined, reachedLengthLimit: false }
+      return withTransform(request(prompt, onDelta, onContent)).pipe(
+        Effect.provideService(CurrentWatch, watch),
+        Effect.onExit((exit) => meter.add(Exit.isSuccess(exit) ? exit.value.usage : undefined, watch.tokens)),
+        Effect.map((reply): Replied => (watch.reachedLengthLimit ? { ...reply, finishReason: "length" } : reply))
+      )
+    })
+
+  const attempt = (prompt: Prompt.Prompt, listeners: Listeners) =>
+    metered(prompt, listeners).pipe(
       Effect.matchEffect({
         onFailure: (error) => readFailure(reading, error),
         onSuccess: (reply) => readReply(reading, reply)
@@ -80,11 +119,34 @@ export const makeAsk = (owner: string, definitions: ReadonlyArray<Definition>, o
       }),
       Breaker.protect(dependency)
     )
-    return Effect.tap(retryLoop(attempt, { backoff, dependency, beforeWait }), (reply) =>
-      // This tells the reader of a stream that the text so far is void.
-      reply._tag === "Rejected" && onDelta
-        ? beforeWait(transient({ code: "server_error", message: reply.error.message }), 1, 0)
-        : Effect.void
-    )
+
+  return (listeners) => {
+    const { emit, onDelta, meter } = listeners
+    let replacesEveryId = false
+    const beforeWait = (error: TransientError, attempt: number, wait: number) =>
+      emit(() => ({ _tag: "ModelRetried", attempt, error, wait: Duration.millis(wait) }))
+    /** Tells a listener that the model is asked again, and so that the text so far is void. */
+    const startOver = ({ message }: Classified) => beforeWait(transient({ code: "server_error", message }), 1, 0)
+    const plan = { backoff, dependency, beforeWait, allows: () => !meter.isSpent() }
+
+    const ask: Ask = Effect.fnUntraced(function* (messages) {
+      if (meter.isSpent()) return { reply: undefined, messages }
+      const prompt = toPrompt(messages, { names: reading.names, replacesEveryId })
+      const result = yield* Effect.result(retryLoop(attempt(prompt, listeners), plan))
+      if (Result.isSuccess(result)) {
+        const reply = result.success
+        if (reply._tag === "Rejected" && onDelta) yield* startOver(reply.error)
+        return { reply, messages }
+      }
+      const error = result.failure
+      if (isTransient(error) && meter.isSpent()) return { reply: undefined, messages }
+      // Each of these two removes its own cause, so the model is asked at most twice more.
+      if (refusesReasoning(error, messages))
+        return yield* Effect.andThen(startOver(error), ask(withoutSignedReasoning(messages)))
+      if (replacesEveryId || !refusesIds(error, messages)) return yield* error
+      replacesEveryId = true
+      return yield* Effect.andThen(startOver(error), ask(messages))
+    })
+    return ask
   }
 }

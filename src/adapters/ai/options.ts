@@ -13,13 +13,19 @@ import { makeEmit } from "./events.ts"
 import { readPrompt } from "./history.ts"
 import { drive } from "./loop.ts"
 import type { ModelOptions } from "./model.ts"
-import { makeAsk } from "./model.ts"
+import { prepareModel } from "./model.ts"
 import type { Event, History, Outcome, StreamEvent } from "./outcome.ts"
+import { makeMeter } from "./usage.ts"
 
 /** The limits of one run. A run that goes on from a history starts afresh. */
 export interface Limits extends LoopGuard.Options {
   /** How many replies the model may give, empty ones included. `maxToolCalls` + 5 by default. */
   readonly maxTurns?: number | undefined
+  /**
+   * The input and output tokens of the run, discarded replies included. Once they are spent the model is not asked
+   * again, so the last request can take the run above them. No limit by default.
+   */
+  readonly maxTokens?: number | undefined
 }
 
 /** The options of `Agent.run` and `Agent.stream`. */
@@ -61,11 +67,12 @@ export const prepareRun = <R, R2, E, R3>(
   const { toolbox, limits } = options
   const newGuard = guardFactory(owner, limits)
   const maxTurns = limits?.maxTurns ?? Math.min((limits?.maxToolCalls ?? 25) + 5, Number.MAX_SAFE_INTEGER)
+  const maxTokens = limits?.maxTokens === undefined ? Infinity : Check.count(`${owner}: maxTokens`, limits.maxTokens, 1)
+  const startModel = prepareModel(owner, toolbox.definitions, options.model)
   const listener = options.onEvent && Check.callback(`${owner}: onEvent`, options.onEvent)
   const settings = {
     toolbox,
     maxTurns: Check.count(`${owner}: maxTurns`, maxTurns, 1),
-    ask: makeAsk(owner, toolbox.definitions, options.model),
     checkpoint: options.checkpoint && Check.callback(`${owner}: checkpoint`, options.checkpoint),
     answersWhileHeld: Check.oneOf(`${owner}: onDoubt`, options.onDoubt ?? "pause", ["pause", "read-only"]) !== "pause",
     sendsUnsent: Check.oneOf(`${owner}: onUnsent`, options.onUnsent ?? "tell", ["tell", "send"]) === "send"
@@ -75,6 +82,9 @@ export const prepareRun = <R, R2, E, R3>(
       const prompt = yield* readPrompt(options.prompt)
       const tell = yield* makeEmit(listener)
       const emit: Emit = publish ? (event) => Effect.andThen(publish(event()), tell(event)) : tell
-      return yield* drive<R | R3, E>({ ...settings, guard: newGuard(), emit, onDelta: publish }, prompt)
+      const meter = makeMeter(maxTokens)
+      const ask = startModel({ emit, onDelta: publish, meter })
+      const outcome = yield* drive<R | R3, E>({ ...settings, guard: newGuard(), emit, ask }, prompt)
+      return { ...outcome, ...meter.read() }
     }).pipe(Effect.withSpan(owner, {}, { captureStackTrace: false }))
 }

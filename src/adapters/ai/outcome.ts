@@ -15,11 +15,24 @@ export interface Call {
   readonly arguments: unknown
 }
 
+/** The tokens of all of a run's requests, in the shape of `ModelReplied`'s `usage`. Discarded replies add to the totals. */
+export interface Usage {
+  readonly inputTokens: {
+    readonly total: number
+    readonly uncached?: number
+    readonly cacheRead?: number
+    readonly cacheWrite?: number
+  }
+  readonly outputTokens: { readonly total: number; readonly text?: number; readonly reasoning?: number }
+}
+
 /** The model gave its answer. */
 export interface Answered {
   readonly _tag: "Answered"
   readonly text: string
   readonly history: History
+  /** Left out if the provider has reported none. */
+  readonly usage?: Usage
 }
 
 /** A write that paused a run. */
@@ -42,16 +55,22 @@ export interface NeedsConfirmation {
   /** With `onDoubt: "read-only"`: the model's answer, if it gave one in this run. */
   readonly text?: string
   readonly history: History
+  /** Left out if the provider has reported none. */
+  readonly usage?: Usage
 }
 
-/** Why a run was stopped. The last two are the provider's. */
+/** Why a run was stopped. The last two are the provider's, unless `Stopped` names a `limit`. */
 export type StopReason = "loop_detected" | "max_tool_calls" | "max_turns" | "length" | "content_filter"
 
 /** The run ended without an answer. */
 export interface Stopped {
   readonly _tag: "Stopped"
   readonly reason: StopReason
+  /** With `"length"`: the limit is the run's own, and not the provider's. */
+  readonly limit?: "maxTokens"
   readonly history: History
+  /** Left out if the provider has reported none. */
+  readonly usage?: Usage
 }
 
 /** How a run ended. In its history, every call has exactly one result. */

@@ -10,7 +10,7 @@ import { isClassified } from "../../errors/colours.ts"
 import { amend, permanent, transient } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
 import { isCallInText } from "./callInText.ts"
-import { objectsAt, parse, textOf } from "./chat/json.ts"
+import { objectAt, parse, textOf } from "./wire/json.ts"
 import { explainRefusedName } from "./sendable.ts"
 
 export interface Replied {
@@ -58,11 +58,13 @@ export const readReply = ({ names }: Reading, reply: Replied): Effect.Effect<Rep
     : Effect.succeed(reply)
 }
 
+/** The body of the HTTP reply behind a provider's error, or nothing. */
+export const httpBodyOf = (error: unknown): string => textOf(objectAt(objectAt(error, "reason"), "http").body)
+
 /** Groq checks the model's calls itself, and answers 400 when one is bad. */
-const failedToolUse = (reason: unknown): string | undefined => {
-  const [http] = objectsAt(reason, "http")
-  const [error] = objectsAt(parse(textOf(http?.body)), "error")
-  return error?.code === "tool_use_failed" ? textOf(error.message) : undefined
+const failedToolUse = (failure: unknown): string | undefined => {
+  const error = objectAt(parse(httpBodyOf(failure)), "error")
+  return error.code === "tool_use_failed" ? textOf(error.message) : undefined
 }
 
 export const readFailure = ({ names, rules }: Reading, error: unknown): Effect.Effect<Reply, Classified> => {
@@ -70,7 +72,7 @@ export const readFailure = ({ names, rules }: Reading, error: unknown): Effect.E
   const reason = AiError.isAiError(error) ? error.reason : undefined
   if (reason?._tag === "ToolNotFoundError") return rejected(reason.toolName, "unknown_tool", reason.message)
   if (reason?._tag === "ToolParameterValidationError") return rejected(reason.toolName, "invalid_param", reason.message)
-  const badCall = failedToolUse(reason)
+  const badCall = failedToolUse(error)
   if (badCall !== undefined) return rejected("", "invalid_param", badCall)
 
   // A gateway that has already sent its 200 can only report a failure as an empty or odd body. Asking again is harmless.

@@ -2,8 +2,8 @@
 import type * as Response from "effect/ai/Response"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { parse } from "./chat/json.ts"
-import { isCarrier } from "./chat/reasoning.ts"
+import { parse } from "./wire/json.ts"
+import { isCarrier } from "./wire/chat/reasoning.ts"
 import type { Delta } from "./outcome.ts"
 import type { Replied } from "./reply.ts"
 import { notWhole } from "./reply.ts"
@@ -19,13 +19,15 @@ const deltaOf = (part: Response.AnyPart): Delta | undefined => {
 /** A stream that ends without its `finish` part has been cut, however cleanly. */
 export const gather = Effect.fnUntraced(function* <E, R>(
   parts: Stream.Stream<Response.AnyPart, E, R>,
-  onDelta: OnDelta
+  onDelta: OnDelta,
+  onContent: () => void
 ): Effect.fn.Return<Replied, unknown, R> {
   const content: Array<Response.AnyPart> = []
   const written = new Map<string, string>()
   let text = ""
   yield* Stream.runForEach(parts, (part) => {
     if (part.type === "error") return Effect.fail({ error: part.error })
+    if ("delta" in part ? part.delta !== "" : part.type !== "response-metadata") onContent()
     if (part.type === "tool-params-start") written.delete(part.id)
     if (part.type === "tool-params-delta") written.set(part.id, (written.get(part.id) ?? "") + part.delta)
     if (part.type === "text-delta") text += part.delta

@@ -10,7 +10,7 @@ import { isIn } from "../../../writes/reading.ts"
 import type { WriteRecord } from "../../../writes/record.ts"
 import type { WriteStatus } from "../../../writes/status.ts"
 import type { Intent } from "../../../writes/transitions.ts"
-import { parse } from "../chat/json.ts"
+import { parse } from "../wire/json.ts"
 
 /** The write that a call asked for. */
 export interface Expected {

@@ -3,8 +3,8 @@
  * reasoning text, so those parts travel at the end of it.
  */
 import * as Predicate from "effect/Predicate"
-import type { Fields } from "./json.ts"
-import { objectsAt, parse, textOf } from "./json.ts"
+import type { Fields } from "../json.ts"
+import { objectsAt, parse, textOf } from "../json.ts"
 
 // Stored histories hold these two, so they can never change.
 /** Stands in for an empty `reasoning_content`. */
@@ -17,6 +17,8 @@ export const BLOCK_LISTS = ["reasoning_details", "thinking_blocks"] as const
 
 /** Whether a piece of reasoning is ours, and not the model's. */
 export const isCarrier = (text: string): boolean => text === NO_REASONING || text.startsWith(CARRIED)
+
+export const hasCarrier = (text: string): boolean => text.includes(CARRIED)
 
 const textOfPart = (part: Fields): string => (part.type === "text" ? textOf(part.text) : "")
 

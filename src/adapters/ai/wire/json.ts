@@ -12,5 +12,5 @@ export const objectsAt = (parent: unknown, key: string): Array<Fields> =>
 
 export const textOf = (value: unknown): string => (typeof value === "string" ? value : "")
 
-export const functionsIn = (message: unknown): Array<Fields> =>
-  objectsAt(message, "tool_calls").flatMap((call) => objectsAt(call, "function"))
+/** The object at `key`, or an empty one. */
+export const objectAt = (parent: unknown, key: string): Fields => objectsAt(parent, key)[0] ?? {}

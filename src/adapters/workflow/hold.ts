@@ -6,14 +6,17 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Classified, ToolError } from "../../errors/colours.ts"
 import { isTransient } from "../../errors/colours.ts"
+import { currentScope } from "../../tools/call.ts"
 import type { ApprovalRecord } from "../../writes/approvals/request.ts"
 import { writeIdOfApproval } from "../../writes/approvals/request.ts"
 import type { ApprovalStore } from "../../writes/approvals/service.ts"
 import { Approvals, deskOf } from "../../writes/approvals/service.ts"
+import { targetKey } from "../../writes/freezes/freeze.ts"
+import { readFreezes } from "../../writes/freezes/watch.ts"
 import { isIn, isUnsettled, shownVersionOf } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import { withStoreTimeout } from "../../writes/store/access.ts"
-import { readRecord } from "./records.ts"
+import { readRecord, withStore } from "./records.ts"
 
 /**
  * A hold is over as soon as any one of its parts is. Every replay passes the stored hold again, so a part that is over
@@ -25,7 +28,9 @@ export const Hold = Schema.Struct({
   /** A write in doubt. This part is over when the record is no longer at this version. */
   doubt: Schema.optionalKey(Schema.Struct({ writeId: Schema.String, version: Schema.String })),
   /** A request for approval. This part is over when the request is no longer open. */
-  approvalId: Schema.optionalKey(Schema.String)
+  approvalId: Schema.optionalKey(Schema.String),
+  /** The freezes that may have stopped a write. This part is over when any one of them has been lifted. */
+  freezes: Schema.optionalKey(Schema.Array(Schema.String))
 })
 
 export type Hold = typeof Hold.Type
@@ -78,9 +83,26 @@ export const holdWhileOpen = (approvalId: string): Effect.Effect<Hold | undefine
     return { approvalId, until: Math.max(record.current.expiresAt, (yield* Clock.currentTimeMillis) + SECOND) }
   })
 
+/** Names each freeze in force in this scope. A process shares one reading of them, so this seldom makes a query. */
+export const freezesInForce: Effect.Effect<ReadonlyArray<string>, Classified> = Effect.gen(function* () {
+  const inForce = yield* withStore(({ freezes }) => (freezes ? readFreezes(freezes, Infinity) : Effect.succeed([])))
+  const scope = yield* currentScope
+  const inScope = inForce.filter((freeze) => (freeze.scope ?? scope) === scope)
+  return inScope.map((freeze) => `${targetKey(freeze)}@${freeze.frozenAt}`)
+})
+
+/** The time limit is for a runner of an earlier release, which knows no freezes, and for a write in another scope. */
+export const holdWhileFrozen = (waits: number): Effect.Effect<Hold> =>
+  Effect.gen(function* () {
+    const freezes = yield* Effect.orElseSucceed(freezesInForce, () => [])
+    if (freezes.length === 0) return yield* holdBriefly(waits)
+    return { freezes, ...(yield* holdBriefly(waits, Math.min(MINUTE * 2 ** waits, HOUR))) }
+  })
+
 /** The hold for a doubt, a request for approval or a yellow failure. Other failures have none. */
 export const holdFor = (error: ToolError, waits: number, mayVerify: boolean): Effect.Effect<Hold> | undefined => {
   if (error._tag === "DangerousError") return holdForDoubt(error.writeId, waits, mayVerify)
+  if (error.code === "frozen") return holdWhileFrozen(waits)
   if (isTransient(error)) return holdBriefly(waits, Math.min(Duration.toMillis(error.retryAfter ?? 0), DAY))
   const { code, approvalId } = error
   if (code !== "approval_required" || approvalId === undefined) return undefined

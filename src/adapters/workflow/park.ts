@@ -3,6 +3,7 @@ import * as Clock from "effect/Clock"
 import { ShardingConfig } from "effect/cluster/ShardingConfig"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
 import * as DurableClock from "effect/workflow/DurableClock"
 import * as Workflow from "effect/workflow/Workflow"
 import { WorkflowEngine } from "effect/workflow/WorkflowEngine"
@@ -12,10 +13,10 @@ import { writeIdOfApproval } from "../../writes/approvals/request.ts"
 import { shownVersionOf } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import type { Hold } from "./hold.ts"
-import { approvalStore, isOpenRequest, readApproval } from "./hold.ts"
+import { approvalStore, freezesInForce, isOpenRequest, readApproval } from "./hold.ts"
 import type { Engine } from "./memos.ts"
 import { optionalStore, readRecord } from "./records.ts"
-import { watch } from "./watch.ts"
+import { watch, WATCH_INTERVAL } from "./watch.ts"
 
 /** The end of one part of a hold. */
 interface End {
@@ -40,16 +41,24 @@ const approvalEnds = (approvalId: string): End => {
   }
 }
 
+const freezeEnds = (freezes: ReadonlyArray<string>): End => {
+  const hasCome = Effect.map(freezesInForce, (inForce) => freezes.some((freeze) => !inForce.includes(freeze)))
+  const looks = Effect.orElseSucceed(hasCome, () => false)
+  const schedule = Schedule.spaced(WATCH_INTERVAL)
+  return { wait: Effect.asVoid(Effect.repeat(looks, { schedule, until: (isOver) => isOver })), hasCome }
+}
+
 const timeEnds = (until: number): End => ({
   wait: Effect.flatMap(Clock.currentTimeMillis, (now) => (now < until ? Effect.sleep(until - now) : Effect.void)),
   hasCome: Effect.map(Clock.currentTimeMillis, (now) => now >= until)
 })
 
 const endsOf = (holds: ReadonlyArray<Hold>): ReadonlyArray<End> =>
-  holds.flatMap(({ until, doubt, approvalId }) => [
+  holds.flatMap(({ until, doubt, approvalId, freezes }) => [
     ...(until === undefined ? [] : [timeEnds(until)]),
     ...(doubt === undefined ? [] : [doubtEnds(doubt)]),
-    ...(approvalId === undefined ? [] : [approvalEnds(approvalId)])
+    ...(approvalId === undefined ? [] : [approvalEnds(approvalId)]),
+    ...(freezes === undefined ? [] : [freezeEnds(freezes)])
   ])
 
 /** How many waits each engine has in memory. The user makes the engine's Layer, so no service of ours can count them. */

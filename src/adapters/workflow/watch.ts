@@ -26,7 +26,7 @@ interface Watch {
   readonly loop: Fiber<never>
 }
 
-const INTERVAL = 2000
+export const WATCH_INTERVAL = 2000
 
 const BATCH = 1000
 
@@ -50,7 +50,7 @@ const wakeChanged = Effect.fnUntraced(function* (source: AnySource, waiters: Rea
 const keepWatching = (source: AnySource, waiters: ReadonlySet<Waiter>) =>
   Effect.suspend(() =>
     Effect.forEach(Arr.chunksOf(waiters, BATCH), (batch) => Effect.ignore(wakeChanged(source, batch)))
-  ).pipe(Effect.delay(INTERVAL), Effect.forever, Effect.withTracerEnabled(false))
+  ).pipe(Effect.delay(WATCH_INTERVAL), Effect.forever, Effect.withTracerEnabled(false))
 
 /** The loop starts with a store's first waiter, and ends with its last. */
 const awaitNewVersion = (source: AnySource, writeId: string, version: string | undefined): Effect.Effect<void> =>

@@ -1,4 +1,4 @@
-import { expect, it } from "@effect/vitest"
+import { afterAll, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Approvals, Confirmations } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
@@ -6,11 +6,11 @@ import { cli } from "../../cli/support.ts"
 import { storeAt } from "../../fixtures/sqlClient.ts"
 import { describeOnBoth } from "../../support/postgresAndSqlite.ts"
 import type { Runner } from "./fleet.ts"
-import { formCluster, numbered, spawnRunner, until } from "./fleet.ts"
+import { formCluster, numbered, removeBundle, spawnRunner, until } from "./fleet.ts"
 import type { Change, Fault } from "./shop.ts"
 import { makeShop } from "./shop.ts"
 
-const LIMIT = 240_000
+const options = { timeout: 240_000, concurrent: true }
 
 const FORWARD = ["reserve", "charge", "ship"]
 
@@ -27,6 +27,9 @@ const command = async (db: string, ...args: ReadonlyArray<string>) =>
 
 const finish = (runner: Runner, orderId: string) => runner.ask({ do: "finish", workflow: "Order", orderId })
 
+afterAll(removeBundle)
+
+// Most of the time goes on waiting for leases and shard locks to end, so the tests run side by side.
 describeOnBoth("Durable runs", ({ dialect, fresh }) => {
   const spawnFleet = Effect.replicateEffect(spawnRunner, dialect === "pg" ? 2 : 1)
 
@@ -67,7 +70,7 @@ describeOnBoth("Durable runs", ({ dialect, fresh }) => {
           expect(await pendingIn(setup.db)).toEqual([])
         })
       }),
-    LIMIT
+    options
   )
 
   it.live(
@@ -127,7 +130,7 @@ describeOnBoth("Durable runs", ({ dialect, fresh }) => {
           expect(after.flatMap(({ notes }) => notes).filter(({ point }) => point === "ask 0")).toEqual([])
         })
       }),
-    LIMIT
+    options
   )
 
   it.live(
@@ -168,6 +171,6 @@ describeOnBoth("Durable runs", ({ dialect, fresh }) => {
           }
         })
       }),
-    LIMIT
+    options
   )
 })

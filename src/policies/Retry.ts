@@ -55,6 +55,6 @@ export function transient<A, E, R>(
   first?: Effect.Effect<A, E, R> | TransientOptions,
   options?: TransientOptions
 ): Effect.Effect<A, E, R> | Retrying {
-  // Not `dual`, which would leave the options unchecked until an effect arrives.
+  // This does not use `dual`, which would leave the options unchecked until an effect arrives.
   return Effect.isEffect(first) ? retrying(options)(first) : retrying(first)
 }

@@ -26,7 +26,7 @@ export interface Announcer extends Pick<Service, "subscribe"> {
   readonly announce: (transition: Transition) => void
 }
 
-/** Not a `PubSub`, which would add 5 kB to the bundle of every program, whether or not it listens. */
+/** This does not use a `PubSub`, which would add 5 kB to the bundle of every program, whether or not it listens. */
 export const makeAnnouncer = (): Announcer => {
   const listeners = new Set<(transition: Transition) => void>()
   return {

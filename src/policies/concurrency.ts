@@ -5,7 +5,7 @@ import { transient } from "../errors/construct.ts"
 
 export const MAX_WAITING = 100_000
 
-/** Calls with the same `owner` and `name` share one count. Each goes when that count is below its own `limit`. */
+/** Calls with the same `owner` and `name` share one count. A call runs when that count is below its `limit`. */
 export interface Limit {
   readonly owner: object
   readonly name: string
@@ -19,7 +19,7 @@ interface Waiter {
   next: Waiter | undefined
 }
 
-/** A linked list, since Effect's `Semaphore` lets a newcomer pass those who wait. */
+/** The waiting calls are in a linked list. Effect's `Semaphore` would let a new call pass those that wait. */
 interface Queue {
   running: number
   waiting: number

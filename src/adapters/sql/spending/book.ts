@@ -6,7 +6,7 @@ import type { Charge, ChargedClaim, ClaimResult } from "../../../writes/spending
 import { admit, chargesCount, isCharged, keepUntil, windowStart } from "../../../writes/spending/ledger.ts"
 import type { Database } from "../database.ts"
 import { toAsciiJson } from "../format.ts"
-import { CHARGES, givenRows, totalKey } from "./tables.ts"
+import { CHARGES, isAmong, totalKey } from "./tables.ts"
 import type { LockedTotal, NewCharge } from "./totals.ts"
 import { adjustTotals, lockTotals, readUsed, saveTotals } from "./totals.ts"
 
@@ -44,9 +44,9 @@ export const book = Effect.fnUntraced(function* (
 
   const recounts = recountsOf(bookings)
   const outOfStep = () => {
-    const given = givenRows(database, { claim: "TEXT", counts: "BIGINT" }, recounts)
-    // The first condition is for SQLite, which uses no index for the second.
-    return sql`claim IN (SELECT claim FROM ${given}) AND (claim, 1 - counts) IN (SELECT claim, counts FROM ${given})`
+    const claims = recounts.map(([claim]) => claim)
+    const wrongPairs = recounts.map(([claim, counts]) => `${claim} ${1 - counts}`)
+    return sql`${isAmong(database, "claim", claims)} AND ${isAmong(database, "claim || ' ' || counts", wrongPairs)}`
   }
   const recounted =
     recounts.length === 0

@@ -72,6 +72,12 @@ export const givenRows = (
   return sql`(SELECT ${sql.literal(cells.join(", "))} FROM json_each(${json})) AS given`
 }
 
+/** Whether an expression has one of these values. With a join instead, old statistics can lead PostgreSQL badly astray. */
+export const isAmong = ({ sql, dialect }: Database, expression: string, values: ReadonlyArray<string>): Fragment =>
+  dialect === "pg"
+    ? sql`${sql.literal(expression)} = ANY (${values}::text[])`
+    : sql`${sql.literal(expression)} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`
+
 /**
  * The sum of the row `total` as it would be if its `since` were `start`. It is text, since SQLite's driver refuses a
  * number that a double cannot hold.

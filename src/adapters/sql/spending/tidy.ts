@@ -4,7 +4,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { Database } from "../database.ts"
 import { wholeBound } from "../statements.ts"
 import { inTransaction } from "./commit.ts"
-import { CHARGES, givenRows, TOTALS } from "./tables.ts"
+import { CHARGES, isAmong, TOTALS } from "./tables.ts"
 import { adjustTotals, lockTotals, saveTotals } from "./totals.ts"
 
 /** Few enough rows that a claim never waits long for a total. */
@@ -16,17 +16,18 @@ export const tidy = Effect.fnUntraced(function* (database: Database, now: number
   const oldest = yield* sql`SELECT claim, total_key FROM ${named(CHARGES)}
     WHERE keep_until < ${wholeBound(now)} ORDER BY keep_until LIMIT ${TIDY_BATCH}`.valuesUnprepared
   if (oldest.length === 0) return false
-  const chosen = oldest.map(([claim, key]) => [String(claim), String(key)] as const)
-  const given = givenRows(database, { claim: "TEXT", total_key: "TEXT" }, chosen)
+  const claims = oldest.map(([claim]) => String(claim))
+  const keys = oldest.map(([, key]) => String(key))
+  const pairs = claims.map((claim, n) => `${claim} ${keys[n]}`)
   const work = Effect.gen(function* () {
-    const keys = chosen.map(([, key]) => key)
     const totals = yield* lockTotals(database, keys)
-    const deleted = sql`DELETE FROM ${named(CHARGES)} WHERE (claim, total_key) IN (SELECT claim, total_key FROM ${given})
+    const deleted = sql`DELETE FROM ${named(CHARGES)}
+      WHERE ${isAmong(database, "claim", claims)} AND ${isAmong(database, "claim || ' ' || total_key", pairs)}
       RETURNING total_key, claimed_at, -counts * amount`
     adjustTotals(totals, yield* deleted.valuesUnprepared)
     yield* saveTotals(database, totals)
-    yield* sql`DELETE FROM ${named(TOTALS)} AS total WHERE total_key IN (SELECT total_key FROM ${given})
-      AND NOT EXISTS (SELECT 1 FROM ${named(CHARGES)} AS charge WHERE charge.total_key = total.total_key)`
+    yield* sql`DELETE FROM ${named(TOTALS)} AS total WHERE ${isAmong(database, "total_key", [...totals.keys()])}
+      AND (SELECT MIN(claimed_at) FROM ${named(CHARGES)} AS charge WHERE charge.total_key = total.total_key) IS NULL`
       .valuesUnprepared
   })
   yield* inTransaction(database, work)

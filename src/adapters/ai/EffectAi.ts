@@ -7,10 +7,8 @@ import type { Breaker } from "../../policies/Breaker.ts"
 import { isStuck } from "../../toolbox/loopGuard/stop.ts"
 import { isRed } from "../../toolbox/results/inspect.ts"
 import type * as Toolbox from "../../toolbox/Toolbox.ts"
-import type { Scope } from "../../tools/Tool.ts"
-import type { Approvals } from "../../writes/approvals/service.ts"
+import type { PolicyServices } from "../../tools/byPolicy.ts"
 import { CurrentSend } from "../../writes/currentSend.ts"
-import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import type { ToolboxTool } from "./declare.ts"
 import type { Policy } from "./handlers.ts"
 import { adoptAll } from "./handlers.ts"
@@ -24,22 +22,12 @@ export type Policies<Tools extends Record<string, AiTool.Any>> = {
   readonly [Name in keyof Toolkit.HandlersFrom<Tools> & keyof Tools]: Policy<Tools[Name]>
 }
 
-type NeedsOf<T> = T extends Effect.Effect<unknown, unknown, infer R> ? R : never
-
-type ServicesOf<F> = F extends (...args: never) => infer Given ? NeedsOf<Given> : never
-
 /** What a guarded Toolkit needs: its handlers, a breaker, a store if it has a write, and what its policies use. */
 export type Services<Tools extends Record<string, AiTool.Any>, P> =
   | Breaker
   | AiTool.HandlersFor<Tools>
   | AiTool.HandlerServices<Tools[keyof Tools]>
-  | {
-      [Name in keyof P]:
-        | (P[Name] extends { readonly kind: "read" } ? never : IdempotencyStore)
-        | (P[Name] extends { readonly scoped: true } ? Scope : never)
-        | (P[Name][keyof P[Name] & "needsApproval"] extends false | undefined ? never : Approvals)
-        | ServicesOf<P[Name][keyof P[Name] & ("verify" | "fallback" | "check" | "needsApproval")]>
-    }[keyof P]
+  | PolicyServices<P>
 
 /** A Toolkit's tools, once those that have a handler answer with a toolbox's results. */
 export type Guarded<Tools extends Record<string, AiTool.Any>> = {

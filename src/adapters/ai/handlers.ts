@@ -10,24 +10,16 @@ import type { Classified } from "../../errors/colours.ts"
 import { isClassified } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import * as Check from "../../internal/options.ts"
-import * as Tool from "../../tools/Tool.ts"
+import type { KindPolicy } from "../../tools/byPolicy.ts"
+import { defineByPolicy } from "../../tools/byPolicy.ts"
+import type * as Tool from "../../tools/Tool.ts"
 import * as Toolbox from "../../toolbox/Toolbox.ts"
-
-type Given = "name" | "description" | "parameters" | "success" | "run"
-
-type WriteSpec<P, A, R> = Tool.WriteSpec<string, P, A, R, R, R, boolean, Tool.ApprovalRuling, number>
 
 /**
  * What one tool of a Toolkit is, with the options of `Tool.read` or `Tool.write`. There is no default kind, since a
  * write that is taken for a read gets retried.
  */
-export type Policy<T extends AiTool.Any, R = unknown> = (
-  | ({ readonly kind: "read" } & Omit<
-      Tool.ReadSpec<string, AiTool.Parameters<T>, AiTool.Success<T>, R, R, boolean>,
-      Given
-    >)
-  | ({ readonly kind: "write" } & Omit<WriteSpec<AiTool.Parameters<T>, AiTool.Success<T>, R>, Given>)
-) & {
+export type Policy<T extends AiTool.Any, R = unknown> = KindPolicy<AiTool.Parameters<T>, AiTool.Success<T>, R> & {
   /** Gives one of the tool's declared failures its colour. `undefined` leaves it to `Classify.error`. */
   readonly classify?: ((failure: AiTool.Failure<T>) => Classified | undefined) | undefined
 }
@@ -48,11 +40,11 @@ const recognise = (thrown: unknown): Classified | undefined => {
 }
 
 /** What is not recognised stays as it is, so that it is logged in full and hidden from the model, like any bug. */
-const classifier = (tool: AiTool.Any, policy: Policy<AiTool.Any>) => {
+const classifier = (tool: AiTool.Any, policy: Policy<AiTool.Any> | undefined) => {
   const isDeclared = Schema.is(tool.failureSchema)
   const colourOf = (failure: unknown): Classified | undefined => {
     if (!isDeclared(failure)) return recognise(failure)
-    const known = policy.classify?.(failure) ?? recognise(failure)
+    const known = policy?.classify?.(failure) ?? recognise(failure)
     if (known !== undefined || tool.failureMode !== "return") return known
     // The tool's author meant the model to read this one. Only `classify` can say that nothing was changed.
     const message = `${tool.name} failed. What it reported is in partial_result.`
@@ -68,11 +60,6 @@ const classifier = (tool: AiTool.Any, policy: Policy<AiTool.Any>) => {
 }
 
 const adopt = (owner: string, tool: AiTool.Any, policy: Policy<AiTool.Any> | undefined): Tool.Any => {
-  if (policy?.kind !== "read" && policy?.kind !== "write") {
-    return Check.reject(`${owner}: the kind of ${tool.name}`, '"read" or "write"', Reflect.get(Object(policy), "kind"))
-  }
-  if (policy.kind === "read" && "key" in policy)
-    Check.reject(`${owner}: the kind of ${tool.name}`, '"write", since it has a key', "read")
   const Handler = Context.Service<AiTool.Handler<string>>(tool.id)
   const classify = classifier(tool, policy)
   const given = {
@@ -90,7 +77,7 @@ const adopt = (owner: string, tool: AiTool.Any, policy: Policy<AiTool.Any> | und
         )
       }).pipe(Effect.catchCause((cause) => Effect.failCause(Cause.fromReasons(cause.reasons.map(classify)))))
   }
-  return policy.kind === "read" ? Tool.read({ ...policy, ...given }) : Tool.write({ ...policy, ...given })
+  return defineByPolicy(owner, policy, given)
 }
 
 /** `owner` goes before the error for a policy that is missing or makes no sense. */

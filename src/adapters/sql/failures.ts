@@ -1,6 +1,7 @@
 /** A driver's errors as the store's. None keeps its cause, which can quote a row or a connection string. */
 import * as Predicate from "effect/Predicate"
 import type { SqlError } from "effect/sql/SqlError"
+import { isSqlError } from "effect/sql/SqlError"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
@@ -35,7 +36,15 @@ const sqliteCodeOf = (cause: unknown): number => {
   return typeof errno === "number" && errno > 0 ? errno & 0xff : 0
 }
 
-export const fromSqlError = ({ reason, message }: SqlError): Classified => {
+/** Whether the server did not know a prepared statement (SQLSTATE 26000), and so did not run it. */
+export const lostItsStatement = (error: unknown): boolean =>
+  isSqlError(error) && field(error.reason.cause, "code") === "26000"
+
+const BEHIND_PGBOUNCER = "Behind PgBouncer in transaction mode, give PgClient prepare: false."
+
+export const fromSqlError = (error: SqlError): Classified => {
+  if (lostItsStatement(error)) return storeUnavailable(`The database lost a prepared statement. ${BEHIND_PGBOUNCER}`)
+  const { reason, message } = error
   const code = String(field(reason.cause, "code"))
   const lastingInSqlite = lastingSqliteCodes.includes(sqliteCodeOf(reason.cause))
   const said = field(reason.cause, "message")
@@ -64,8 +73,20 @@ export const isAboutOneRow = ({ reason }: SqlError): boolean =>
   ROW_STATE.test(String(field(reason.cause, "code"))) ||
   sqliteRowCodes.includes(sqliteCodeOf(reason.cause))
 
-/** After a failed statement, PostgreSQL refuses the rest of the transaction with SQLSTATE 25P02. */
-export const explainAborted = (error: SqlError): SqlError | PermanentError =>
-  field(error.reason.cause, "code") === "25P02"
-    ? unusable("The tool's run went on after a statement failed. Wrap that statement in sql.withTransaction.")
-    : error
+/**
+ * Whether PostgreSQL refused a statement because an earlier one of its transaction had failed (SQLSTATE 25P02), or
+ * answered `COMMIT` by rolling back for that reason. The driver gives the second case no code.
+ */
+export const isAborted = (error: unknown): boolean =>
+  isSqlError(error) &&
+  (field(error.reason.cause, "code") === "25P02" ||
+    (error.reason._tag === "UnknownError" && error.reason.operation === "commit"))
+
+const WENT_ON = "the tool's run went on after a statement failed: wrap that statement in sql.withTransaction."
+
+export const abortedTransaction = (preparesStatements: boolean): PermanentError =>
+  unusable(
+    preparesStatements
+      ? `The transaction was aborted. ${BEHIND_PGBOUNCER} Otherwise ${WENT_ON}`
+      : `The transaction was aborted, since ${WENT_ON}`
+  )

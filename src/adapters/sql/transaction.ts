@@ -3,12 +3,14 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { BeginTransaction } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
+import { toError } from "../../errors/classify/toError.ts"
 import type { Classified } from "../../errors/colours.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import { plainStatement } from "./changes.ts"
 import type { Database } from "./database.ts"
-import { explainAborted, fromSqlError, isAboutOneRow, unusable } from "./failures.ts"
+import { abortedTransaction, fromSqlError, isAborted, isAboutOneRow, lostItsStatement, unusable } from "./failures.ts"
 import { columnsOf } from "./format.ts"
+import { leavingOneConnection, preparesStatements } from "./pool.ts"
 import { withinLimit } from "./sizes.ts"
 import { awaitingLock, withoutBlocking } from "./sqliteLock.ts"
 import { hasAny } from "./statements.ts"
@@ -26,6 +28,9 @@ export interface Attempt<R> {
 /** How long an attempt that is cut short waits for its commit or its rollback. */
 const ENDING_GRACE = 1000
 
+/** A transaction that has the pool's only connection waits only this long for a lock, so that the store is not starved. */
+const BRIEF_LOCK_WAIT = "SELECT set_config('lock_timeout', '500ms', true) WHERE current_setting('lock_timeout') = '0'"
+
 /** The driver cannot interrupt `BEGIN`, `COMMIT` or `ROLLBACK`, so a silent server would hold the caller for ever. */
 const detached = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.acquireUseRelease(Effect.forkDetach(self), Fiber.join, (fiber) =>
@@ -36,7 +41,10 @@ const detached = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R>
     })
   )
 
-/** Gives `true` once it has committed, and `false` if another has the record. It waits for another's transaction. */
+/**
+ * Gives `true` once it has committed, and `false` if another call has claimed the write. If that call's transaction is
+ * still open, it first waits for it to end.
+ */
 export type Transact = <R>(attempt: Attempt<R>) => Effect.Effect<boolean, Classified, R>
 
 export const makeTransact = (database: Database): Transact => {
@@ -57,25 +65,35 @@ export const makeTransact = (database: Database): Transact => {
       const body = Effect.gen(function* () {
         if (!(yield* put(expected, claimed))) return false
         const applied = yield* Effect.provideService(work, BeginTransaction, usersBegin)
-        const isRecorded = yield* Effect.mapError(put(claimed.version, applied), explainAborted)
+        const isRecorded = yield* put(claimed.version, applied)
         if (!isRecorded) return yield* unusable("The tool's run ended its own transaction. To roll back, it must fail.")
         mayHaveCommitted((committing = true))
         return true
       })
       // The client turns a failed rollback into a defect.
-      const transaction = Effect.catchDefect(sql.withTransaction(body), (defect) =>
-        isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)
-      )
+      const transaction = (statements: typeof body) =>
+        Effect.catchDefect(sql.withTransaction(statements), (defect) =>
+          isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)
+        )
       // SQLite's usual BEGIN IMMEDIATE would wait for the lock with the event loop stopped. The claim takes it instead.
       const begun =
         dialect === "pg"
-          ? transaction
-          : awaitingLock(sql, Effect.provideService(transaction, BeginTransaction, "BEGIN"))
+          ? leavingOneConnection(database, (takesTheOnlyOne) =>
+              transaction(takesTheOnlyOne ? Effect.andThen(sql.unsafe(BRIEF_LOCK_WAIT).valuesUnprepared, body) : body)
+            )
+          : awaitingLock(sql, Effect.provideService(transaction(body), BeginTransaction, "BEGIN"))
       return detached(
         Effect.mapError(begun, (error) => {
+          // The error of a statement in the tool's `run` has been classified already, and is now the cause.
+          const fromDriver = error._tag === "SqlError" ? error : error.cause
+          const wasRefused = committing && error._tag === "SqlError" && isAboutOneRow(error)
+          if (committing && (wasRefused || isAborted(fromDriver) || lostItsStatement(fromDriver)))
+            mayHaveCommitted(false)
+          if (isSqlError(fromDriver) && lostItsStatement(fromDriver)) return fromSqlError(fromDriver)
+          if (isAborted(fromDriver)) return abortedTransaction(preparesStatements(database))
           if (error._tag !== "SqlError") return error
-          if (committing && isAboutOneRow(error)) mayHaveCommitted(false)
-          return fromSqlError(error)
+          // A deferred constraint is checked at the commit. It is about the tool's statements, and not about the store.
+          return wasRefused ? toError(error, {}) : fromSqlError(error)
         })
       )
     })

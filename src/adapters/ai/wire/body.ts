@@ -33,6 +33,7 @@ const makeLineReader = () => {
   let lines: Array<string> = []
   let isBare = false
   let eventName = ""
+  let followsKeepAlive = false
 
   const piecesOf = (json: unknown): Mended<Array<Piece>> => {
     lines = []
@@ -66,6 +67,9 @@ const makeLineReader = () => {
       return found
     }
     const [, field, text = ""] = FIELD.exec(line) ?? []
+    // A keep-alive that lands just before the colon of a `data:` line makes the rest of that line look like a comment.
+    if (field === "" && followsKeepAlive && Predicate.isObject(parse(text))) return unreadable()
+    followsKeepAlive = field === "data" && isKeepAlive(text.trim())
     if (field === undefined) return add(line, false)
     if (field === "event") eventName = text.trim()
     return field === "data" ? add(text.trim(), true) : Result.succeed([])

@@ -43,6 +43,7 @@ const statusOf = (error: Fields): number => {
   const kind = `${textOf(error.type)} ${textOf(error.code)}`
   if (named !== undefined) return Math.floor(named)
   if (/authentication|api_key|permission/.test(kind)) return 401
+  if (/billing/.test(kind)) return 402
   return statuses[Classify.error({ status: 400, body: { error } }).code] ?? (BAD_REQUEST.test(kind) ? 400 : 502)
 }
 

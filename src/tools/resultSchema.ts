@@ -1,11 +1,13 @@
 /** Describes a write's result as JSON Schema, so that a person's form for it can be made without the tool. */
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { mayHoldSecrets } from "../redaction/secrets.ts"
 import type { JsonCodec } from "../writes/definition.ts"
 import type { JsonNode } from "./standardSchema/places.ts"
 import { targetOf } from "./standardSchema/places.ts"
+import type { Standard } from "./standardSchema/standardSchema.ts"
 import { standardOf } from "./standardSchema/standardSchema.ts"
 
 /** The keywords that a form reads, beside those that give a value's outline. */
@@ -79,10 +81,29 @@ const describe = (document: JsonNode, node: ResultNode, given: SchemaAST.AST, de
   return { ...node, ...secret, ...date, ...(!ast.encoding && patternOf(ast)) }
 }
 
+interface ZodContext {
+  readonly zodSchema: { readonly _zod: { readonly def: { readonly type: string } } }
+  readonly jsonSchema: { format?: string }
+}
+
+const markZodDate = ({ zodSchema, jsonSchema }: ZodContext) => {
+  if (zodSchema["_zod"].def.type === "date") jsonSchema.format = "date-time"
+}
+
+/** zod describes a `Date` as any value. Here it gets a `format` and no `type`, since it is stored as `{"$date": …}`. */
+const ofStandard = ({ props, output }: Standard): ResultNode => {
+  if (props.vendor !== "zod") return output.document
+  const libraryOptions = { unrepresentable: "any", override: markZodDate }
+  return Result.getOrElse(
+    Result.try(() => props.jsonSchema.output({ target: "draft-2020-12", libraryOptions })),
+    () => output.document
+  )
+}
+
 /** A draft 2020-12 document of the JSON that the store holds, with its definitions under `$defs`. */
 export const resultSchemaOf = ({ schema: success }: Pick<JsonCodec<unknown>, "schema">): ResultNode => {
   const standard = standardOf(success)
-  if (standard) return standard.output.document
+  if (standard) return ofStandard(standard)
   const { schema, definitions } = Schema.toJsonSchemaDocument(Schema.toCodecJson(success))
   const $defs = Object.keys(definitions).length > 0 && { $defs: definitions }
   return { ...describe({ ...schema, ...$defs }, schema, success.ast, 0), ...$defs }

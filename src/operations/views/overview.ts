@@ -7,6 +7,7 @@ import { scanUnsettled } from "../../writes/store/access.ts"
 import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import type { Filter } from "../lists.ts"
 import { matches, scanApprovals } from "../lists.ts"
+import { refusalOf } from "./refusal.ts"
 
 /** Each write is in one count. `accepted` is the jobs that are not yet overdue, which need nobody. */
 export interface Counts {
@@ -21,8 +22,10 @@ export interface Overview {
   readonly byTool: ReadonlyArray<Readonly<Counts> & { readonly tool: string }>
   /** Every band, shortest wait first. */
   readonly byWait: ReadonlyArray<Readonly<Counts> & { readonly label: string }>
-  /** When the longest wait began. */
+  /** When the longest wait for a person began. A job that is still in time waits for nobody. */
   readonly oldestAt: number | undefined
+  /** Why requests for approval could not be counted, such as a missing right on their table. */
+  readonly approvalsRefused: string | undefined
 }
 
 const MINUTE = 60_000
@@ -55,11 +58,13 @@ export const overview = Effect.fnUntraced(function* (
     for (const counts of [total, ofTool, bands.find(({ below }) => now - since < below)?.counts]) {
       if (counts) counts[kind]++
     }
-    oldestAt = Math.min(oldestAt ?? since, since)
+    if (kind !== "accepted") oldestAt = Math.min(oldestAt ?? since, since)
     return true
   }
 
-  yield* scanApprovals(filter, ({ tool, current }) => count("awaitingApproval", tool, current.requestedAt))
+  const approvalsRefused = yield* refusalOf(
+    scanApprovals(filter, ({ tool, current }) => count("awaitingApproval", tool, current.requestedAt))
+  )
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record) => {
     const doubt = matches(filter, record) ? doubtOf(record, now) : undefined
     if (doubt === undefined) return true
@@ -70,6 +75,7 @@ export const overview = Effect.fnUntraced(function* (
     total,
     byTool: [...tools].map(([tool, counts]) => ({ tool, ...counts })).sort((a, b) => (a.tool < b.tool ? -1 : 1)),
     byWait: bands.map(({ label, counts }) => ({ label, ...counts })),
-    oldestAt
+    oldestAt,
+    approvalsRefused
   }
 })

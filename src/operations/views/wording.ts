@@ -105,12 +105,25 @@ export interface Knowledge {
   readonly mayLandUntil: number | undefined
 }
 
+/**
+ * When the latest send ended, if its request could have been on its way then. Reopening a write replaces `endedAt`, so
+ * that time then comes from the history. After a crash, the next entry is the earliest sign that the send was over.
+ */
+const endOfUnansweredSend = ({ accepted, reopened, endedAt, history }: WriteView): number | undefined => {
+  if (accepted) return undefined
+  if (!reopened) return endedAt
+  const since = history.slice(history.findLastIndex(({ event }) => event === "claimed") + 1)
+  const ending = since.find(({ event }) => event !== "retried" && !event.startsWith("approval_"))
+  return ending?.event === "succeeded" || ending?.event === "accepted" ? undefined : ending?.at
+}
+
 const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined): Knowledge => {
-  const { accepted, reopened, damaged, endedAt, history } = write
+  const { accepted, reopened, damaged, history } = write
   const onlyPerson = reopened || damaged
+  const endedAt = endOfUnansweredSend(write)
   const last = history.findLast(({ event }) => event === "verified" || event === "reported" || event === "claimed")
   const lastAnswer = last?.event === "verified" ? last.outcome : undefined
-  const bounded = !accepted && !onlyPerson && settleAfter !== undefined && endedAt !== undefined
+  const bounded = !damaged && settleAfter !== undefined && endedAt !== undefined
   const known = [
     reasonOf(write, now),
     lastAnswer === "absent" && "The last status check found no trace of it.",
@@ -120,7 +133,7 @@ const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined)
   const unknown = [
     accepted ? "Whether the job will succeed." : "Whether it happened.",
     write.params === null && "Its parameters, which were not kept.",
-    !bounded && !accepted && !reopened && "How late the request could still land. The other side can tell you."
+    !bounded && endedAt !== undefined && "How late the request could still land. The other side can tell you."
   ]
   const sentencesOf = (all: Array<string | false>) => all.filter((sentence) => sentence !== false)
   return {
@@ -128,6 +141,12 @@ const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined)
     unknown: sentencesOf(unknown),
     mayLandUntil: bounded ? endedAt + settleAfter : undefined
   }
+}
+
+const whatFollowsRefusal = ({ approval, denials }: WriteView): string => {
+  if (approval?.state === "open") return "It is sent again only if approved."
+  if (approval?.state === "granted") return "It has been approved again, and is not yet sent."
+  return denials.length > 0 ? "While the denial stands, the same call is refused." : "A later call may send it again."
 }
 
 /** What is known of a write and what is not. `settleAfter` is its tool's, in milliseconds, if that is at hand. */
@@ -142,10 +161,7 @@ export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number)
     case "applied":
       return only(["It happened.", write.undone ? "Its workflow has begun to undo it." : "Later calls send nothing."])
     case "not-applied":
-      return only([
-        "It did not happen.",
-        waits ? "It is sent again only if approved." : "A later call may send it again."
-      ])
+      return only(["It did not happen.", whatFollowsRefusal(write)])
     case "not-sent":
       // The record of an approved write may have been pruned before its request.
       return write.approval?.state === "used"

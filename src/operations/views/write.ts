@@ -6,7 +6,7 @@ import type { Classified } from "../../errors/colours.ts"
 import type { PendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import { toPendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import type { ApprovalRecord, Request } from "../../writes/approvals/request.ts"
-import { isActive, isOpen } from "../../writes/approvals/request.ts"
+import { isActive, isLive, isOpen, requestsOf } from "../../writes/approvals/request.ts"
 import { writeIdOf } from "../../writes/keys.ts"
 import type { Labels } from "../../writes/labels.ts"
 import { isIn, sentParamsOf, shownVersionOf } from "../../writes/reading.ts"
@@ -30,6 +30,9 @@ export interface ApprovalView extends PendingApproval {
   /** Part of `params` looks like a credential and is masked. `reveal` shows it while the request is open. */
   readonly masked: boolean
 }
+
+/** A denial that still stands: until `expiresAt`, a call with the same parameters is refused. */
+export type DenialView = Pick<ApprovalView, "approvalId" | "decision" | "expiresAt">
 
 /** It shares its names with `PendingWrite`. What only a record has is undefined for `not-sent`. */
 export interface WriteView {
@@ -60,6 +63,7 @@ export interface WriteView {
   /** That of the latest claim. */
   readonly traceId: string | undefined
   readonly approval: ApprovalView | undefined
+  readonly denials: ReadonlyArray<DenialView>
   readonly audit: ReadonlyArray<AuditEntry>
   readonly history: ReadonlyArray<HistoryEntry>
 }
@@ -122,6 +126,9 @@ export const viewWrite = (
     labels: named.labels ?? {},
     traceId: history.findLast(({ event }) => event === "claimed")?.traceId,
     approval: approvals && viewApproval(approvals, now, options),
+    denials: requestsOf(approvals)
+      .filter((request) => request.state === "denied" && isLive(request, now))
+      .map(({ approvalId, decision, expiresAt }) => ({ approvalId, decision, expiresAt })),
     audit: record?.audit ?? [],
     history
   }

@@ -1,20 +1,10 @@
 /** Stands in for the agent: it makes the day's calls, and makes each again once a person has decided about it. */
-import { Clock, Effect, References } from "effect"
+import { Effect, References } from "effect"
 import { Confirmations, Tool } from "effect-triage"
 import type { Case } from "./cases.ts"
 import { cases } from "./cases.ts"
+import { earlier } from "./earlier.ts"
 import type { paymentTools } from "./tools.ts"
-
-/** Runs `effect` as if it were earlier, so that the demo's writes have ages. */
-const earlier = <A, E, R>(minutes: number, effect: Effect.Effect<A, E, R>) =>
-  Clock.clockWith((clock) => {
-    const now = () => clock.currentTimeMillisUnsafe() - minutes * 60_000
-    const shifted = Object.assign(Object.create(clock), {
-      currentTimeMillisUnsafe: now,
-      currentTimeMillis: Effect.sync(now)
-    })
-    return Effect.provideService(effect, Clock.Clock, shifted)
-  })
 
 export const runDesk = Effect.fnUntraced(
   function* (tools: ReturnType<typeof paymentTools>) {

@@ -4,8 +4,6 @@ import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import type * as Layer from "effect/Layer"
-import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
 import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import * as Check from "../internal/options.ts"
@@ -14,10 +12,11 @@ import { internalsOf } from "../tools/internals.ts"
 import type * as Tool from "../tools/Tool.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import { isHostName } from "./http/guards.ts"
-import { ROUTES } from "./http/handlers.ts"
 import type { Gate } from "./http/respond.ts"
 import { respond } from "./http/respond.ts"
-import { Operator } from "./operator.ts"
+import { ROUTES } from "./http/routes.ts"
+import type { Operator } from "./operator.ts"
+import { shapeOfTool } from "./result/shape.ts"
 import type { MountedTool } from "./visit.ts"
 import { makeWaitingList } from "./waiting.ts"
 
@@ -27,7 +26,8 @@ export type { Operator } from "./operator.ts"
 export interface Options<Tools extends ReadonlyArray<Tool.Any>, R> {
   /**
    * Says who sent a request, from your own sign-in; nothing, for a stranger. It runs before every page and action. If
-   * it fails, or takes over 10 seconds, the request is refused and the cause is logged.
+   * it fails, or takes over 10 seconds, the request is refused and the cause is logged. The page then tries again by
+   * itself, and keeps a form that was sent.
    */
   readonly authorize: (
     request: HttpServerRequest
@@ -59,16 +59,12 @@ const gateOf = <R>({ authorize, path = "/", hosts }: Options<ReadonlyArray<Tool.
   if (hosts !== undefined && !(Array.isArray(hosts) && hosts.length > 0 && hosts.every(isHostName))) {
     Check.reject(`${OWNER}: hosts`, 'a list of names with no scheme or port, such as ["ops.example.com"]', hosts)
   }
-  const decode = Schema.decodeUnknownEffect(Operator)
-  const operatorOf = (request: HttpServerRequest) =>
+  const ask = (request: HttpServerRequest) =>
     Effect.suspend((): Effect.Effect<unknown, unknown, R> => {
       const answer = authorize(request)
       return Effect.isEffect(answer) ? answer : Effect.promise(async () => answer)
-    }).pipe(
-      Effect.timeout(AUTHORIZE_TIMEOUT),
-      Effect.flatMap((answer) => (Predicate.isNullish(answer) ? Effect.undefined : decode(answer)))
-    )
-  return { path: path.replace(/\/$/, ""), hosts, operatorOf }
+    }).pipe(Effect.timeout(AUTHORIZE_TIMEOUT))
+  return { path: path.replace(/\/$/, ""), hosts, authorize: ask }
 }
 
 const mount = (tools: ReadonlyArray<Tool.Any<never>>): ReadonlyMap<string, MountedTool> => {
@@ -79,7 +75,7 @@ const mount = (tools: ReadonlyArray<Tool.Any<never>>): ReadonlyMap<string, Mount
     if (write === undefined || storedAs === undefined) continue
     if (mounted.has(storedAs)) Check.reject(`${OWNER}: tools`, "stored under different names", storedAs)
     const hasSecrets = mayHoldSecrets(tool.parameters.ast) || mayHoldSecrets(tool.success.ast)
-    mounted.set(storedAs, { description: tool.description, write, hasSecrets })
+    mounted.set(storedAs, { description: tool.description, write, result: shapeOfTool(write.result), hasSecrets })
   }
   return mounted
 }

@@ -1,37 +1,34 @@
 /** The one way in which a page or an action reaches a write, so that none can forget whose it is. */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import type { Classified } from "../errors/colours.ts"
+import { isTransient } from "../errors/colours.ts"
+import { parseStored } from "../operations/pendingWrite.ts"
 import { readApprovals, readRecord } from "../operations/stored.ts"
 import type { WriteView } from "../operations/views/write.ts"
 import { viewWrite } from "../operations/views/write.ts"
-import { maskJson } from "../redaction/secrets.ts"
-import type { JsonCodec } from "../writes/definition.ts"
-import { readStored } from "../writes/definition.ts"
-import { isIn, sentParamsOf } from "../writes/reading.ts"
 import type { WriteRecord } from "../writes/record.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import { maySee } from "./operator.ts"
+import type { ResultShape } from "./result/shape.ts"
+import { shapeOfStored } from "./result/shape.ts"
+import { maskSecrets } from "./secrets.ts"
 import type { MountedTool, Visit } from "./visit.ts"
 
 export interface Found {
+  /** Its secrets are masked. */
   readonly write: WriteView
   readonly record: WriteRecord | undefined
   readonly tool: MountedTool | undefined
+  readonly shape: ResultShape | undefined
+  /** The parameters of an open request in the clear, when an approver has asked to see everything. */
+  readonly revealed: Schema.Json | undefined
+  /** Why the write's requests for approval could not be read, such as a missing right on their table. */
+  readonly approvalsRefused: string | undefined
 }
 
 export const isWriteId = (text: string): boolean => /^[0-9a-f]{32}$/.test(text)
-
-/** The view masks what looks like a secret. A schema also knows the `Redacted` fields that do not. */
-const maskDeclared = <Shown extends Schema.Json | undefined>(
-  codec: JsonCodec<unknown>,
-  shown: Shown,
-  storedText: string | null | undefined
-): Effect.Effect<Schema.Json | Shown> =>
-  shown === undefined || !storedText
-    ? Effect.succeed(shown)
-    : Effect.map(readStored(codec, storedText), (read) => (Exit.isSuccess(read) ? maskJson(shown, read.value) : shown))
 
 /** Another tenant's write is not found, just as if there were none. */
 export const lookUp = Effect.fnUntraced(function* (
@@ -39,25 +36,18 @@ export const lookUp = Effect.fnUntraced(function* (
   writeId: string
 ): Effect.fn.Return<Found | undefined, Classified, IdempotencyStore> {
   if (!isWriteId(writeId)) return undefined
-  const [record, approvals] = [yield* readRecord(writeId), yield* readApprovals(writeId)]
-  const reveal = query.has("reveal") && !operator.readOnly
-  const write = viewWrite(record, approvals, now, { reveal })
-  if (write === undefined || !maySee(operator, write.scope)) return undefined
-  const tool = tools.get(write.tool)
-  if (!tool?.hasSecrets) return { write, record, tool }
+  const [record, reading] = [yield* readRecord(writeId), yield* Effect.result(readApprovals(writeId))]
+  const refusal = Result.isFailure(reading) ? reading.failure : undefined
+  // A role with no rights on the table of approvals can still settle a write that has a record.
+  if (refusal && (isTransient(refusal) || record === undefined)) return yield* refusal
+  const approvals = Result.getOrUndefined(reading)
+  const view = viewWrite(record, approvals, now)
+  if (view === undefined || !maySee(operator, view.scope)) return undefined
 
-  const sent = isIn(record, "InFlight") || isIn(record, "Unknown") ? sentParamsOf(record) : undefined
-  const params = yield* maskDeclared(tool.write.params, write.params, sent)
-  const result = yield* maskDeclared(
-    tool.write.result,
-    write.result,
-    isIn(record, "Applied") ? record.state.result : null
-  )
-  let { approval } = write
-  if (approval && !(reveal && approval.state === "open")) {
-    const asked = yield* maskDeclared(tool.write.params, approval.params, approvals?.params)
-    const masked = approval.masked || JSON.stringify(asked) !== JSON.stringify(approval.params)
-    approval = { ...approval, params: asked, masked }
-  }
-  return { write: { ...write, params, result, approval }, record, tool }
+  const tool = tools.get(view.tool)
+  const shape = tool?.result ?? shapeOfStored((record as { resultSchema?: string } | undefined)?.resultSchema)
+  const write = yield* maskSecrets(view, { record, approvals, tool, shape })
+  const mayReveal = query.has("reveal") && !operator.readOnly && write.approval?.state === "open"
+  const revealed = mayReveal ? parseStored(approvals?.params ?? "null") : undefined
+  return { write, record, tool, shape, revealed, approvalsRefused: refusal?.message }
 })

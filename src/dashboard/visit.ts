@@ -1,4 +1,5 @@
 import type { WriteDefinition } from "../writes/definition.ts"
+import type { ResultShape } from "./result/shape.ts"
 import type { Viewer } from "./ui/layout.ts"
 import type { WaitingList } from "./waiting.ts"
 
@@ -6,6 +7,7 @@ import type { WaitingList } from "./waiting.ts"
 export interface MountedTool {
   readonly description: string
   readonly write: WriteDefinition<unknown, unknown, never>
+  readonly result: ResultShape
   /** Whether a schema of the tool has a `Redacted` field. */
   readonly hasSecrets: boolean
 }
@@ -22,6 +24,3 @@ export interface Visit extends Site, Viewer {
   readonly now: number
   readonly query: URLSearchParams
 }
-
-export const pathOfWrite = ({ base }: Viewer, writeId: string): string =>
-  `${base}/writes/${encodeURIComponent(writeId)}`

@@ -1,13 +1,18 @@
 /** All that waits for a person, in brief. One reading of the store serves every list, count, filter and operator. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Order from "effect/Order"
+import * as Record from "effect/Record"
 import type { Scope } from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import type { Classified } from "../errors/colours.ts"
 import { scanApprovals } from "../operations/lists.ts"
+import type { PendingWrite } from "../operations/pendingWrite.ts"
 import { toPendingWrite } from "../operations/pendingWrite.ts"
+import { refusalOf } from "../operations/views/refusal.ts"
 import { reasonOf } from "../operations/views/wording.ts"
 import { withTimeout } from "../policies/timeout.ts"
+import type { ApprovalRecord } from "../writes/approvals/request.ts"
 import { scanUnsettled, storeUnavailable } from "../writes/store/access.ts"
 import { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 
@@ -17,6 +22,7 @@ export interface Entry {
   readonly tool: string
   readonly key: string
   readonly occurrence: number
+  readonly summary?: string | undefined
   readonly since: number
   readonly reason: string
   /** JSON text, in the clear. It is left out when it is long. */
@@ -25,12 +31,24 @@ export interface Entry {
   readonly mark?: "accepted" | "overdue" | "damaged" | "reopened" | undefined
 }
 
-/** Each list has the longest wait first. */
+/** `jobs` are the accepted writes that are still in time, which need nobody. */
+export type ListName = "approvals" | "doubts" | "jobs"
+
+/** Each list is in `waitOrder`. */
+export type Lists = Readonly<Record<ListName, ReadonlyArray<Entry>>>
+
+/** The longest wait first. No two writes have the same place, so a page can begin after any of them. */
+export const waitOrder: Order.Order<Pick<Entry, "since" | "writeId">> = Order.Struct({
+  since: Order.Number,
+  writeId: Order.String
+})
+
 export interface Waiting {
-  readonly approvals: ReadonlyArray<Entry>
-  readonly doubts: ReadonlyArray<Entry>
+  readonly lists: Lists
   /** A list has reached `MOST_LISTED`, and newer writes are missing from it. */
   readonly isCut: boolean
+  /** Why requests for approval could not be read, such as a missing right on their table. */
+  readonly approvalsRefused: string | undefined
 }
 
 export const MOST_LISTED = 100_000
@@ -39,39 +57,33 @@ const LONGEST_PREVIEW = 400
 
 const ifShort = (params: string | undefined) => (params && params.length <= LONGEST_PREVIEW ? params : undefined)
 
+const entryOfRequest = ({ writeId, scope, tool, key, occurrence, params, current }: ApprovalRecord): Entry => {
+  const { requestedAt: since, reason } = current
+  return { writeId, scope, tool, key, occurrence, since, reason, params: ifShort(params) }
+}
+
+const entryOfDoubt = (write: PendingWrite, now: number): Entry => {
+  const { writeId, scope, tool, key, occurrence = 1, idempotencyKey, endedAt: since, accepted } = write
+  const job = accepted && (now < accepted.dueAt ? "accepted" : "overdue")
+  const mark = write.damaged ? "damaged" : write.reopened ? "reopened" : job
+  const [reason, params] = [reasonOf(write, now), ifShort(JSON.stringify(write.params))]
+  return { writeId, scope, tool, key, occurrence, since, reason, params, mark, idempotencyKey }
+}
+
 const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect.gen(function* () {
-  const approvals: Array<Entry> = []
-  const doubts: Array<Entry> = []
-  yield* scanApprovals({}, ({ writeId, scope, tool, key, occurrence, params, current }) => {
-    const { requestedAt: since, reason } = current
-    return (
-      approvals.push({ writeId, scope, tool, key, occurrence, since, reason, params: ifShort(params) }) < MOST_LISTED
-    )
-  })
+  const lists: Record<ListName, Array<Entry>> = { approvals: [], doubts: [], jobs: [] }
+  const add = (name: ListName, entry: Entry) => lists[name].push(entry) < MOST_LISTED
+  const approvalsRefused = yield* refusalOf(scanApprovals({}, (record) => add("approvals", entryOfRequest(record))))
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record, now) => {
     const write = toPendingWrite(record, now)
-    if (write === undefined) return true
-    const {
-      writeId,
-      scope,
-      tool,
-      key,
-      occurrence = 1,
-      idempotencyKey,
-      endedAt: since,
-      accepted,
-      damaged,
-      reopened
-    } = write
-    const job = accepted && (now < accepted.dueAt ? "accepted" : "overdue")
-    const mark = damaged ? "damaged" : reopened ? "reopened" : job
-    const [reason, params] = [reasonOf(write, now), ifShort(JSON.stringify(write.params))]
-    const entry: Entry = { writeId, scope, tool, key, occurrence, since, reason, params, mark, idempotencyKey }
-    return doubts.push(entry) < MOST_LISTED
+    const entry = write && entryOfDoubt(write, now)
+    return entry === undefined || add(entry.mark === "accepted" ? "jobs" : "doubts", entry)
   })
-  // A job that is still in time needs nobody, so it goes last.
-  doubts.sort((a, b) => Number(a.mark === "accepted") - Number(b.mark === "accepted") || a.since - b.since)
-  return { approvals, doubts, isCut: Math.max(approvals.length, doubts.length) >= MOST_LISTED }
+  return {
+    lists: Record.map(lists, (entries) => entries.sort(waitOrder)),
+    isCut: Object.values(lists).some(({ length }) => length >= MOST_LISTED),
+    approvalsRefused
+  }
 })
 
 /** A shorter list is read afresh for every page. */
@@ -83,7 +95,7 @@ const KEPT_PER_ENTRY = 0.5
 /** How long a list that is due to be read again may still be shown meanwhile. */
 const GRACE = 60_000
 
-/** Pages take turns to read, so behind a database that hangs they would otherwise pile up. */
+/** Only one page reads at a time. Without this limit, pages would pile up behind a database that hangs. */
 const LONGEST_WAIT = 25_000
 
 const tooSlow = () => storeUnavailable("The list of waiting writes took too long to read.")
@@ -103,14 +115,14 @@ export const makeWaitingList: Effect.Effect<WaitingList, never, Scope> = Effect.
 
   const withoutDecided = (waiting: Waiting): Waiting => {
     const isOpen = ({ writeId }: Entry) => !decided.has(writeId)
-    return { ...waiting, approvals: waiting.approvals.filter(isOpen), doubts: waiting.doubts.filter(isOpen) }
+    return { ...waiting, lists: Record.map(waiting.lists, (entries) => entries.filter(isOpen)) }
   }
 
   const refresh = Effect.gen(function* () {
     if (kept && (yield* Clock.currentTimeMillis) < kept.freshUntil) return kept.waiting
     decided.clear()
     const waiting = withoutDecided(yield* Effect.tapError(readWaiting, () => Effect.sync(() => (kept = undefined))))
-    const size = waiting.approvals.length + waiting.doubts.length
+    const size = Object.values(waiting.lists).flat().length
     const freshUntil = (yield* Clock.currentTimeMillis) + size * KEPT_PER_ENTRY
     kept = size < WORTH_KEEPING ? undefined : { waiting, freshUntil }
     return waiting

@@ -3,9 +3,11 @@ import { existsSync } from "node:fs"
 import axe from "axe-core"
 import type { Browser, BrowserContextOptions, Page } from "playwright-core"
 import { chromium } from "playwright-core"
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
+import { afterAll, describe, expect, it, onTestFinished } from "vitest"
+import { describeOnPostgres } from "../support/postgresAndSqlite.ts"
 import { findProgram } from "../support/servers.ts"
-import type { App } from "./support.ts"
+import type { App, Setup } from "./support.ts"
+import { startApp, storesAt } from "./support.ts"
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
 
@@ -18,6 +20,12 @@ const OFFLINE = [
   "--no-proxy-server",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 ]
+
+// All the tests of a file share one browser, and each gets a profile of its own.
+let launched: Promise<Browser> | undefined
+afterAll(async () => (await launched)?.close())
+
+export const PHONE = { viewport: { width: 360, height: 740 } }
 
 /** Opens `url` in a new profile. Given an app, it opens its inbox as `who`. A script's error or a blocked resource fails the test. */
 export type Open = (target: App | string, options?: BrowserContextOptions & { readonly who?: string }) => Promise<Page>
@@ -33,12 +41,8 @@ export const describeInBrowser = (name: string, body: (open: Open) => void): voi
     return it.skip(`${name} (${missing})`, () => {})
   }
   describe(name, { timeout: 120_000 }, () => {
-    let browser: Browser
-    beforeAll(async () => {
-      browser = await chromium.launch({ executablePath, args: OFFLINE })
-    })
-    afterAll(() => browser?.close())
     body(async (target, { who = "finance", ...options } = {}) => {
+      const browser = await (launched ??= chromium.launch({ executablePath, args: OFFLINE }))
       const context = await browser.newContext({ locale: "en-GB", timezoneId: "UTC", ...options })
       const page = await context.newPage()
       const errors: Array<string> = []
@@ -53,6 +57,19 @@ export const describeInBrowser = (name: string, body: (open: Open) => void): voi
       return page
     })
   })
+}
+
+/** The same suite on the memory stores and on PostgreSQL. */
+export const describeOnEachStore = (
+  name: string,
+  body: (open: Open, start: (setup?: Setup) => Promise<App>) => void
+): void => {
+  describeInBrowser(`${name} in memory, in a browser`, (open) => body(open, startApp))
+  describeOnPostgres(name, (server) =>
+    describeInBrowser("in a browser", (open) =>
+      body(open, async (setup) => startApp({ ...setup, stores: storesAt(await server().createDatabase()) }))
+    )
+  )
 }
 
 /** Every rule of axe-core passes, and nothing is wider than the screen. */
@@ -70,3 +87,36 @@ export const click = (page: Page, role: "link" | "button", name: string): Promis
 
 /** Waits until the page shows this text. */
 export const see = (page: Page, text: string | RegExp): Promise<void> => page.getByText(text).first().waitFor()
+
+/** Opens the write whose row shows this key. */
+export const follow = (page: Page, key: string): Promise<void> =>
+  page
+    .getByRole("rowheader")
+    .filter({ has: page.getByText(key, { exact: true }) })
+    .getByRole("link")
+    .click()
+
+/** The keys in a list, in order. A row shows its key under its summary, if it has one. */
+export const keysIn = async (page: Page, list: string): Promise<Array<string>> => {
+  await page.waitForLoadState()
+  return page.locator(`#${list} tbody th [data-key]`).allInnerTexts()
+}
+
+/** Makes the page look for news now, as it does every few seconds, and again until it shows `text`. */
+export const update = async (page: Page, text?: string | RegExp): Promise<void> => {
+  // The page may be loading itself again.
+  const look = () => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange"))).catch(() => false)
+  const isShown = async () => (await look()) && (text === undefined || page.getByText(text).first().isVisible())
+  await expect.poll(isShown, { timeout: 30_000, interval: 100, message: `The page shows ${text}` }).toBe(true)
+}
+
+/** Presses Tab until the focus is on the element that has this text, or this id. */
+export const tabTo = async (page: Page, name: string): Promise<void> => {
+  await page.waitForLoadState()
+  const isThere = (wanted: string) =>
+    document.activeElement?.id === wanted || document.activeElement?.textContent?.trim() === wanted
+  for (let presses = 0; !(await page.evaluate(isThere, name)); presses++) {
+    expect(presses).toBeLessThan(60)
+    await page.keyboard.press("Tab")
+  }
+}

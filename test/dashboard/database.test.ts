@@ -1,47 +1,80 @@
 import { it as effectIt } from "@effect/vitest"
-import { Effect, Fiber, Layer } from "effect"
+import { Effect, Fiber } from "effect"
 import { TestClock } from "effect/testing"
 import { IdempotencyStore, ToolError } from "effect-triage"
-import { SqlStore } from "effect-triage/sql"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { describe, expect, it } from "vitest"
 import { makeWaitingList } from "../../src/dashboard/waiting.ts"
 import { idOf, recordOf } from "../fixtures/records.ts"
-import { storeAt } from "../fixtures/sqlClient.ts"
-import { startPostgres } from "../support/postgres.ts"
-import { describeWith } from "../support/servers.ts"
-import { click, describeInBrowser, expectAccessible, see } from "./browser.ts"
-import { startApp } from "./support.ts"
+import { PASSWORD, query } from "../support/postgres.ts"
+import { describeOnPostgres } from "../support/postgresAndSqlite.ts"
+import { click, describeInBrowser, expectAccessible, follow, see, update } from "./browser.ts"
+import { startApp, storesAt } from "./support.ts"
 
-describeWith("initdb", "with PostgreSQL", () =>
-  describeInBrowser("a database that goes down, in a browser", (open) => {
-    it("is reported on each page, loses no decision, and is recovered from", async () => {
-      const postgres = await startPostgres()
-      onTestFinished(postgres.remove)
-      const stores = Layer.provideMerge(SqlStore.layerApprovals(), storeAt(await postgres.createDatabase()))
-      const app = await startApp({ stores })
+describeOnPostgres("a database that fails", (server) =>
+  describeInBrowser("in a browser", (open) => {
+    const startOnPostgres = async (readsStaff: boolean) => {
+      const url = await server().createDatabase()
+      const authorize = async () => ({ name: String((await query(url, "SELECT 'finance' AS name"))[0]!["name"]) })
+      return startApp({ stores: storesAt(url), ...(readsStaff && { authorize }) })
+    }
+
+    it.each([
+      ["the store", false, "The database is not answering", "may or may not have been recorded"],
+      ["authorize", true, "Your sign-in could not be checked", "Nothing was recorded, and your form is kept"]
+    ])("is reported on each page when %s reads it, and loses no decision", async (_, readsStaff, title, kept) => {
+      const app = await startOnPostgres(readsStaff)
       const { writeId } = await app.inDoubt("A-1")
       await app.awaitingApproval("A-2")
-      const [inbox, form, latecomer] = [await open(app), await open(app), await open(app)]
-      await click(form, "link", "A-1")
+      const [overview, form, latecomer] = [await open(app), await open(app), await open(app)]
+      await click(overview, "link", "Overview")
+      await see(overview, "By tool")
+      await follow(form, "A-1")
       await click(form, "link", "It happened")
       await form.getByLabel("Receipt").fill("R-1")
       await form.getByLabel("Note").fill("On the statement")
 
-      await postgres.crash()
-      await click(form, "button", "Record that it happened")
-      await see(form, "may or may not have been recorded")
-      await expectAccessible(form)
-      await click(latecomer, "link", "A-2")
-      await see(latecomer, "The database is not answering")
-      await expectAccessible(latecomer)
-      await see(inbox, "What you see may be out of date.")
-
-      await postgres.restart()
-      await see(latecomer, "May it be sent?")
-      await inbox.getByText("out of date").waitFor({ state: "hidden" })
+      await server().crash()
+      try {
+        await click(form, "button", "Record that it happened")
+        await see(form, kept)
+        await see(form, "On the statement")
+        await expectAccessible(form)
+        await follow(latecomer, "A-2")
+        await see(latecomer, title)
+        await expectAccessible(latecomer)
+        await update(overview, `${title}. What you see may be out of date.`)
+      } finally {
+        await server().restart()
+      }
+      await update(latecomer, "May it be sent?")
+      await update(form, "The dashboard is ready again.")
+      await update(overview)
+      await overview.getByText("out of date").waitFor({ state: "hidden" })
       await click(form, "button", "Try again")
       await see(form, "Recorded: it happened.")
       expect((await app.record(writeId))?.audit).toMatchObject([{ verdict: "applied", note: "On the statement" }])
+    })
+
+    it("does not call a missing right an outage, and still settles what the role may", async () => {
+      const owner = await server().createDatabase()
+      const seeded = await startApp({ stores: storesAt(owner) })
+      await seeded.inDoubt("A-1")
+      await query(owner, `CREATE ROLE clerk LOGIN PASSWORD '${PASSWORD}'; GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk`)
+      const page = await open(await startApp({ stores: storesAt(owner.replace("//triage:", "//clerk:")) }))
+      await query(owner, "REVOKE ALL ON effect_triage_writes_approvals FROM clerk")
+      await page.reload()
+      await see(page, /Requests for approval cannot be read.*permission denied/)
+      await follow(page, "A-1")
+      await click(page, "link", "It happened")
+      await page.getByLabel("Receipt").fill("R-1")
+
+      await query(owner, "REVOKE UPDATE ON effect_triage_writes FROM clerk")
+      await click(page, "button", "Record that it happened")
+      await see(page, "The database refused this")
+      expect(await page.locator("main").innerText()).toMatch(/Waiting will not mend this[^]*permission denied/)
+      await query(owner, "GRANT UPDATE ON effect_triage_writes TO clerk")
+      await click(page, "button", "Try again")
+      await see(page, "Recorded: it happened.")
     })
   })
 )
@@ -61,7 +94,7 @@ describe("a long inbox", () => {
         : store.list(page)
     }
     const waiting = yield* makeWaitingList
-    const count = Effect.map(waiting.read, ({ doubts }) => doubts.length).pipe(
+    const count = Effect.map(waiting.read, ({ lists }) => lists.doubts.length).pipe(
       Effect.provideService(Store, { ...store, list, listBounded: undefined })
     )
     return { store, seen, waiting, count }

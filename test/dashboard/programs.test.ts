@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from "vitest"
 import { cli, inStore, seed } from "../cli/support.ts"
 import { idOf, recordOf } from "../fixtures/records.ts"
 import { temporaryPaths } from "../support/postgresAndSqlite.ts"
-import { click, describeInBrowser, expectAccessible, see } from "./browser.ts"
+import { click, describeInBrowser, expectAccessible, follow, see } from "./browser.ts"
 import { send } from "./support.ts"
 
 const nextPath = temporaryPaths()
@@ -75,7 +75,7 @@ describeInBrowser("the programs, in a browser", (open) => {
     const tooLarge = { version: "v1", result: `"${"x".repeat(1_000_001)}"` }
     expect((await send(`${origin}/writes/${idOf(1)}/happened`, { cookie, origin }, tooLarge)).status).toBe(400)
 
-    await click(page, "link", "order-1")
+    await follow(page, "order-1")
     expect(await page.getByRole("button", { name: "Check now" }).count()).toBe(0)
     await click(page, "link", "It happened")
     await page.getByText("Give the agent a result").click()
@@ -96,11 +96,11 @@ describeInBrowser("the programs, in a browser", (open) => {
     await see(page, "7 writes need a decision")
     expect(await ledger()).not.toMatch(/order-4471|order-4302/)
 
-    await click(page, "link", "order-4471")
+    await follow(page, "order-4471")
     await click(page, "link", "Approve")
     await click(page, "button", "Confirm approval")
     await click(page, "link", "Back to the inbox")
-    await click(page, "link", "order-4302")
+    await follow(page, "order-4302")
     await click(page, "link", "It did not happen")
     await page.getByLabel("I have checked with the other side").check()
     await click(page, "button", "Allow it to be sent again")

@@ -1,8 +1,8 @@
 import { Effect } from "effect"
-import { Approvals, Breaker, Confirmations } from "effect-triage"
+import { Approvals, Breaker, Confirmations, ToolError } from "effect-triage"
 import { Dashboard } from "effect-triage/dashboard"
 import { describe, expect, it } from "vitest"
-import { ROUTES } from "../../src/dashboard/http/handlers.ts"
+import { ROUTES } from "../../src/dashboard/http/routes.ts"
 import { idOf } from "../fixtures/records.ts"
 import type { App } from "./support.ts"
 import { send, startApp } from "./support.ts"
@@ -60,20 +60,21 @@ describe("who may come in", () => {
     await expectNoChange()
   })
 
-  it.each<[string, () => unknown]>([
-    ["throws", () => JSON.parse("{")],
-    ["fails", () => Effect.fail("The session store is down")],
-    ["rejects", () => Promise.reject(new Error("The session store is down"))],
-    ["gives true", () => true],
-    ["gives a blank name", () => ({ name: " " })],
-    ["gives scopes as text", () => ({ name: "staff", scopes: "shop-12" })],
-    ["gives null scopes", () => ({ name: "staff", scopes: null })],
-    ["gives readOnly as text", () => ({ name: "staff", readOnly: "no" })]
-  ])("lets nobody in when authorize %s", async (_, authorize) => {
+  it.each<[string, () => unknown, number]>([
+    ["throws", () => JSON.parse("{"), 503],
+    ["fails", () => Effect.fail("The session store is down"), 503],
+    ["rejects", () => Promise.reject(new Error("The session store is down")), 503],
+    ["denies", () => Effect.fail(new ToolError.PermanentError({ code: "permission_deny", message: "Not staff" })), 403],
+    ["gives true", () => true, 500],
+    ["gives a blank name", () => ({ name: " " }), 500],
+    ["gives scopes as text", () => ({ name: "staff", scopes: "shop-12" }), 500],
+    ["gives null scopes", () => ({ name: "staff", scopes: null }), 500],
+    ["gives readOnly as text", () => ({ name: "staff", readOnly: "no" }), 500]
+  ])("lets nobody in when authorize %s", async (_, authorize, expected) => {
     const app = await startApp({ authorize: authorize as never })
     await app.inDoubt("doubt-1")
     const { status, body } = await app.get("/")
-    expect(status).toBe(500)
+    expect(status).toBe(expected)
     expect(body).not.toMatch(/doubt-1|session store/)
   })
 
@@ -188,11 +189,11 @@ describe("a change", () => {
   })
 
   it("is recorded once when many people send it together", async () => {
-    const app = await startApp()
+    const app = await startApp({ authorize: ({ cookies }) => ({ name: cookies["who"]! }) })
     const { writeId, version } = await app.inDoubt("A-1")
     const form = { version, checked: "on", "result.receipt": "R-1" }
     const replies = await Promise.all(
-      Array.from({ length: 8 }, (_, n) => app.post(`/writes/${writeId}/${n % 2 ? "happened" : "did-not-happen"}`, form))
+      Array.from({ length: 8 }, (_, n) => app.post(`/writes/${writeId}/${n % 2 ? "happened" : "did-not-happen"}`, form, `clerk-${n}`))
     )
     expect(replies.map(({ status }) => status).sort((a, b) => a - b)).toEqual([303, 409, 409, 409, 409, 409, 409, 409])
     expect((await app.record(writeId))?.audit).toHaveLength(1)

@@ -96,7 +96,7 @@ describeInBrowser("stored text, in a browser", (open) => {
     expect(fields.filter((field) => !shown.includes(markup(field)))).toEqual([])
 
     for (const version of [common.version, "stale"]) {
-      const { body } = await app.post(`${doubt}/happened`, { version, note: markup("note"), result: markup("typed") })
+      const { body } = await app.post(`${doubt}/happened`, { version, note: markup("note"), result: `{${markup("typed")}` })
       expect(body).toContain("&#60;b data-injected&#62;note")
       expect(body).not.toContain("<b data-injected")
     }
@@ -154,8 +154,11 @@ describeInBrowser("stored text, in a browser", (open) => {
     await click(page, "link", "Approve")
     await see(page, "Part of what will be sent is hidden.")
     expect(await page.content()).not.toContain("acct-of-a-stranger")
+    await page.getByLabel("Note").fill("Checked the payee")
     await click(page, "link", "Show everything")
     await see(page, "acct-of-a-stranger")
+    await page.waitForLoadState()
+    expect(await page.getByLabel("Note").inputValue()).toBe("Checked the payee")
     await page.getByRole("button", { name: "Confirm approval" }).waitFor()
   })
 })

@@ -8,11 +8,13 @@ import { Effect, Exit, Layer, References, Scope } from "effect"
 import { HttpRouter, HttpServer } from "effect/http"
 import { Approvals, Breaker, Confirmations, IdempotencyStore, Tool } from "effect-triage"
 import { Dashboard } from "effect-triage/dashboard"
+import { SqlStore } from "effect-triage/sql"
 import { onTestFinished } from "vitest"
 import { paymentTools } from "../../examples/dashboard/tools.ts"
 import type { BankFault } from "../../examples/support/bank.ts"
 import { startBank } from "../../examples/support/bank.ts"
 import { writeIdOf } from "../../src/writes/keys.ts"
+import { storeAt } from "../fixtures/sqlClient.ts"
 
 export const PATH = "/admin/writes"
 
@@ -54,9 +56,14 @@ export const send = async (
 
 type Services = IdempotencyStore.IdempotencyStore | Approvals.Approvals | Breaker.Breaker
 
-interface Setup extends Partial<Dashboard.Options<ReadonlyArray<Tool.Any<Services>>, never>> {
+export interface Setup extends Partial<Dashboard.Options<ReadonlyArray<Tool.Any<Services>>, never>> {
   readonly stores?: Layer.Layer<IdempotencyStore.IdempotencyStore | Approvals.Approvals, unknown>
 }
+
+export type Stores = NonNullable<Setup["stores"]>
+
+/** Both stores, on a PostgreSQL URL or a SQLite path. */
+export const storesAt = (db: string): Stores => Layer.provideMerge(SqlStore.layerApprovals(), storeAt(db))
 
 const inMemory = Layer.merge(IdempotencyStore.layerMemory, Approvals.layerMemory)
 
@@ -118,12 +125,14 @@ export const startApp = async ({ stores = inMemory, ...options }: Setup = {}) =>
     origin,
     url,
     bank,
+    tools,
     statusQueries,
     run,
     call,
     insert: (...records: ReadonlyArray<IdempotencyStore.WriteRecord>) =>
       run(IdempotencyStore.IdempotencyStore.use((store) => Effect.forEach(records, store.insert))),
     record: (writeId: string) => run(IdempotencyStore.IdempotencyStore.use((store) => store.read(writeId))),
+    pendingOf: async ({ writeId }: { readonly writeId: string }) => (await run(Confirmations.find(writeId)))!,
     /** A write that the bank has paid, and whose reply was lost. */
     inDoubt: async (orderId: string, shop = "shop-1") => {
       const { writeId } = await call("credit", orderId, { shop, fault: "commit-then-500" })

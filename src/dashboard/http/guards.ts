@@ -2,8 +2,7 @@
 import { sha256 } from "@noble/hashes/sha2.js"
 import * as Base64 from "effect/encoding/Base64"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
-import { STYLES } from "../ui/layout.ts"
-import { SCRIPT } from "../ui/script.ts"
+import { SCRIPT, STYLES } from "../ui/layout.ts"
 
 const hashOf = (source: string): string => `'sha256-${Base64.encode(sha256(new TextEncoder().encode(source)))}'`
 

@@ -3,28 +3,36 @@ import * as ByteSize from "effect/ByteSize"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { isClassified } from "../../errors/colours.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
-import type { Operator } from "../operator.ts"
+import { Operator } from "../operator.ts"
+import type { Unsent } from "../pages/refusals.ts"
 import * as Refusals from "../pages/refusals.ts"
 import type { Viewer } from "../ui/layout.ts"
 import { documentOf } from "../ui/layout.ts"
 import type { Site } from "../visit.ts"
 import { isFromOwnPage, isTrustedHost, SECURITY_HEADERS } from "./guards.ts"
-import type { Handler, Reply } from "./handlers.ts"
+import type { Handler, Reply } from "./handler.ts"
 
 export interface Gate<R> {
   /** With no slash at its end. */
   readonly path: string
   readonly hosts: ReadonlyArray<string> | undefined
-  readonly operatorOf: (request: HttpServerRequest.HttpServerRequest) => Effect.Effect<Operator | undefined, unknown, R>
+  /** The application's own answer, which has not been checked yet. */
+  readonly authorize: (request: HttpServerRequest.HttpServerRequest) => Effect.Effect<unknown, unknown, R>
 }
 
 const LARGEST_FORM = ByteSize.megabytes(1)
+
+const decodeOperator = Schema.decodeUnknownEffect(Operator)
 
 const toResponse = (reply: Reply, viewer?: Viewer): HttpServerResponse.HttpServerResponse =>
   "redirect" in reply
@@ -35,6 +43,21 @@ const toResponse = (reply: Reply, viewer?: Viewer): HttpServerResponse.HttpServe
         headers: SECURITY_HEADERS
       })
 
+const readForm = (request: HttpServerRequest.HttpServerRequest): Effect.Effect<URLSearchParams | undefined> =>
+  request.text.pipe(
+    Effect.provideService(HttpServerRequest.MaxBodySize, LARGEST_FORM),
+    Effect.match({ onSuccess: (body) => new URLSearchParams(body), onFailure: () => undefined })
+  )
+
+/** `authorize` often reads the database, so its failure may pass. Only an error that names a missing right is final. */
+const whenAuthorizeFails = (cause: Cause.Cause<unknown>, unsent: Unsent | undefined): Effect.Effect<Reply> => {
+  const error = Cause.squash(cause)
+  return Effect.as(
+    logProblem("Error", "The dashboard's authorize failed.", {}, cause),
+    isClassified(error) && error.code === "permission_deny" ? Refusals.NO_ACCESS : Refusals.signInUnchecked(unsent)
+  )
+}
+
 export const respond = <R>(
   site: Site,
   gate: Gate<R>,
@@ -43,26 +66,26 @@ export const respond = <R>(
 ): Effect.Effect<HttpServerResponse.HttpServerResponse, never, R | IdempotencyStore | HttpRouter.RouteContext> =>
   Effect.gen(function* () {
     if (!isTrustedHost(request, gate.hosts)) return toResponse(Refusals.UNTRUSTED_HOST)
-    const operator = yield* gate.operatorOf(request)
-    if (operator === undefined) return toResponse(Refusals.SIGNED_OUT)
     const { route, params } = yield* HttpRouter.RouteContext
-    const viewer = { operator, base: Option.getOrElse(route.prefix, () => "") + gate.path }
+    const prefix = Option.getOrElse(route.prefix, () => "")
+    const isPost = request.method === "POST"
+    // Another site's form is never kept, or its page could get a person to send it with "Try again".
+    if (isPost && !isFromOwnPage(request)) return toResponse(Refusals.CROSS_SITE)
 
-    let body: string | undefined = ""
-    if (request.method === "POST") {
-      if (!isFromOwnPage(request)) return toResponse(Refusals.CROSS_SITE, viewer)
-      if (operator.readOnly) return toResponse(Refusals.READ_ONLY, viewer)
-      body = yield* request.text.pipe(
-        Effect.provideService(HttpServerRequest.MaxBodySize, LARGEST_FORM),
-        Effect.orElseSucceed(() => undefined)
-      )
-      if (body === undefined) return toResponse(Refusals.UNREADABLE_FORM, viewer)
-    }
+    const answer = yield* Effect.exit(gate.authorize(request))
+    const form = isPost ? yield* readForm(request) : new URLSearchParams()
+    const unsent = isPost && form ? { form, probe: `${prefix}${gate.path}/` } : undefined
+    if (Exit.isFailure(answer)) return toResponse(yield* whenAuthorizeFails(answer.cause, unsent))
+    if (Predicate.isNullish(answer.value)) return toResponse(Refusals.signedOut(unsent))
+
+    const viewer = { operator: yield* decodeOperator(answer.value), base: prefix + gate.path }
+    if (isPost && viewer.operator.readOnly) return toResponse(Refusals.READ_ONLY, viewer)
+    if (form === undefined) return toResponse(Refusals.UNREADABLE_FORM, viewer)
 
     const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
     const visit = { ...site, ...viewer, query, now: yield* Clock.currentTimeMillis }
-    const reply = yield* Effect.catch(handler(visit, params["writeId"] ?? "", new URLSearchParams(body)), (error) =>
-      Effect.succeed(Refusals.databaseDown(error.message))
+    const reply = yield* Effect.catch(handler(visit, params["writeId"] ?? "", form), (error) =>
+      Effect.succeed(Refusals.storeFailed(error, unsent))
     )
     return toResponse(reply, viewer)
   }).pipe(

@@ -1,33 +1,33 @@
 /** The panel of a write's page, before a person has chosen. Each choice leads to a form, so none acts in one click. */
+import { canCheck } from "../check.ts"
 import type { Decision } from "../decisions.ts"
-import { versionFor } from "../decisions.ts"
+import { versionsFor } from "../decisions.ts"
+import { linkToWrite } from "../links.ts"
 import type { Found } from "../lookUp.ts"
+import { seenOf } from "../seen.ts"
+import { hidden } from "../ui/controls.ts"
 import type { Content, Html } from "../ui/html.ts"
 import { html } from "../ui/html.ts"
 import type { IconName } from "../ui/icons.ts"
 import { icon } from "../ui/icons.ts"
-import { card, queryString } from "../ui/parts.ts"
+import { card } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
-import { pathOfWrite } from "../visit.ts"
-
-export const canCheck = ({ write, tool }: Found): boolean =>
-  write.status === "in-doubt" && !write.reopened && !write.damaged && tool?.write.verify !== undefined
 
 export const choicesPanel = (visit: Visit, found: Found): Html => {
   const { write } = found
-  const path = pathOfWrite(visit, write.writeId)
+  const [seen, reveal] = [seenOf(write), visit.query.get("reveal") ?? undefined]
   const panel = (title: string, body: Content) => card("decide", title, html`<div class="stack">${body}</div>`)
   const choice = (decision: Decision, look: string, name: IconName, text: string, about: string) => {
-    const query = queryString({ version: versionFor(decision, write), reveal: visit.query.get("reveal") ?? undefined })
-    return html`<div class="choice"><a class="button ${look}" href="${path}/${decision}${query}#decide">${icon(name)}${text}</a>
+    const href = linkToWrite(visit, write.writeId, decision, { version: versionsFor(decision, write)[0], seen, reveal })
+    return html`<div class="choice"><a id="${decision}" class="button ${look}" href="${href}#decide">${icon(name)}${text}</a>
       <p class="aside">${about}</p></div>`
   }
 
   if (visit.operator.readOnly)
     return panel("Read-only", html`<p>You can look at this write, but not decide about it.</p>`)
   if (write.status === "in-doubt") {
-    const check = html`<form class="choice" method="post" action="${path}/check">
-      <button class="button primary">${icon("refresh")}Check now</button>
+    const check = html`<form class="choice" method="post" action="${linkToWrite(visit, write.writeId, "check")}">${hidden([["seen", seen]])}
+      <button id="check" class="button primary">${icon("refresh")}<span data-busy="Checking…" aria-live="polite">Check now</span></button>
       <p class="aside">Asks the other side, and settles the write if the answer is clear. The write is not sent again.</p>
     </form><hr>`
     return panel("Did it happen?", [
@@ -49,7 +49,7 @@ export const choicesPanel = (visit: Visit, found: Found): Html => {
       choice("deny", "", "cross", "Deny", "Nothing is sent, and the agent is told why.")
     ])
   }
-  if (versionFor("reopen", write) !== undefined) {
+  if (versionsFor("reopen", write).length > 0) {
     return panel(
       "Settled",
       choice("reopen", "", "reopen", "Reopen", "For a mistaken decision, or a payment that bounced.")
@@ -57,7 +57,7 @@ export const choicesPanel = (visit: Visit, found: Found): Html => {
   }
   const why =
     write.status === "sending"
-      ? "A call is sending this write. Look again in a moment."
+      ? "A call is sending this write. This page will show how that ends."
       : "This write is not waiting for a person."
   return panel("Nothing to decide", html`<p>${why}</p>`)
 }

@@ -1,18 +1,18 @@
 /** The panel in which a person confirms a decision. It says what will follow before anything does. */
 import { knowledgeOf } from "../../operations/views/wording.ts"
-import { MAX_NOTE } from "../../writes/limits.ts"
 import type { Decision } from "../decisions.ts"
-import { versionFor } from "../decisions.ts"
+import { linkToWrite } from "../links.ts"
 import type { Found } from "../lookUp.ts"
-import { fieldsOf, WHOLE_FORM } from "../resultForm.ts"
+import { seenOf } from "../seen.ts"
+import type { Draft } from "../ui/controls.ts"
+import { checkbox, hidden, noteField, refusalSummary } from "../ui/controls.ts"
 import type { Content, Html } from "../ui/html.ts"
 import { html, stored } from "../ui/html.ts"
 import { icon } from "../ui/icons.ts"
 import { callout, time } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
-import { pathOfWrite } from "../visit.ts"
-import type { Draft } from "./controls.ts"
-import { checkbox, resultControl, textArea } from "./controls.ts"
+import { draftNameOf } from "./notices.ts"
+import { resultControls } from "./resultControls.ts"
 
 const wording = {
   approve: {
@@ -60,65 +60,60 @@ const wording = {
   }
 } satisfies Record<Decision, unknown>
 
-const resultFields = ({ tool }: Found, draft: Draft): Content => {
-  const controls = fieldsOf(tool?.write.result).map((field) => resultControl(draft, field))
-  if (tool)
-    return (
-      controls.length > 0 && [html`<p>Copy what the other side shows. The agent gets it as the result.</p>`, controls]
-    )
-  return html`<details ${!!draft.values.get("result") && "open"}><summary>Give the agent a result, such as a receipt</summary>
-    <div class="stack"><p class="aside">Without one, the agent learns only that the write was made. This dashboard does not
-      have the tool, so it cannot check that a result fits.</p>${controls}</div></details>`
-}
+const NEW_KEY = "under a new idempotency key, so the other side cannot recognise a duplicate"
 
-const safeguards = ({ now }: Visit, { write, tool }: Found, draft: Draft): Content => {
+/** What could make this decision a mistake. A form says it before anything else. */
+const warningsOf = ({ now }: Visit, { write, tool, revealed }: Found, decision: Decision): ReadonlyArray<Html | false> => {
+  if (decision === "approve") {
+    const isPartlyHidden = !!write.approval?.masked && revealed === undefined
+    return [isPartlyHidden && html`Part of what will be sent is hidden. Show everything before you approve.`]
+  }
+  if (decision === "reopen") {
+    return [write.status === "applied" && html`If it is then ruled out, it is sent again ${NEW_KEY}.`]
+  }
+  if (decision !== "did-not-happen") return []
   const { mayLandUntil = 0 } = knowledgeOf(write, now, tool?.write.settleAfter)
-  const newKey = checkbox(draft, {
-    name: "newKey",
-    label: "Send it under a new idempotency key",
-    hint: "Only if the other side keeps repeating an old refusal. It can then no longer recognise a duplicate.",
-    isRequired: false
-  })
   return [
     now < mayLandUntil &&
-      callout(
-        "warn",
-        html`<strong>The request could still land</strong> until ${time(mayLandUntil)}. It is safer to wait.`
-      ),
-    write.accepted &&
-      callout(
-        "warn",
-        html`<strong>The other side accepted this as a job.</strong> Make sure that the job has failed or is cancelled.`
-      ),
-    checkbox(draft, {
-      name: "checked",
-      label: "I have checked with the other side. It did not happen, and no longer can.",
-      isRequired: true
-    }),
-    write.needsNewKey
-      ? html`<p class="aside">It will be sent under a new idempotency key, so the other side cannot recognise a duplicate.</p>`
-      : html`<details ${draft.values.has("newKey") && "open"}><summary>Advanced</summary>${newKey}</details>`
+      html`<strong>The request could still land</strong> until ${time(mayLandUntil)}. It is safer to wait.`,
+    write.accepted !== undefined &&
+      html`<strong>The other side accepted this as a job.</strong> Make sure that the job has failed or is cancelled.`,
+    write.needsNewKey && html`<strong>Its idempotency key will change.</strong> It is sent again ${NEW_KEY}.`
   ]
 }
 
-export const decisionPanel = (visit: Visit, found: Found, decision: Decision, draft: Draft): Html => {
+const safeguards = ({ write }: Found, draft: Draft): Content => {
+  const label = "I have checked with the other side. It did not happen, and no longer can."
+  const newKey = checkbox(draft, {
+    name: "newKey",
+    label: "Send it under a new idempotency key",
+    hint: "Only if the other side keeps repeating an old refusal. It can then no longer recognise a duplicate."
+  })
+  return [
+    checkbox(draft, { name: "checked", label, isRequired: true }),
+    !write.needsNewKey &&
+      html`<details ${draft.values.has("newKey") && "open"}><summary>Advanced</summary>${newKey}</details>`
+  ]
+}
+
+/** The browser's own checks are turned off, since they name one fault at a time and the server names them all. */
+export const decisionPanel = (visit: Visit, found: Found, decision: Decision, version: string, draft: Draft): Html => {
   const { title, button, hint, follows } = wording[decision]
+  const { writeId } = found.write
   const isDangerous = decision === "did-not-happen"
   const look = isDangerous ? "danger" : ""
-  const path = pathOfWrite(visit, found.write.writeId)
-  const problem = draft.problems.get(WHOLE_FORM)
-  const isPartlyHidden = decision === "approve" && found.write.approval?.masked
+  const action = linkToWrite(visit, writeId, decision, { reveal: visit.query.get("reveal") ?? undefined })
   return html`<section class="card ${look}" id="decide" aria-labelledby="decide-title">
     <h2 id="decide-title">${isDangerous && icon("warning")}${title}</h2>
-    <form class="stack" method="post" action="${path}/${decision}">
-      <input type="hidden" name="version" value="${versionFor(decision, found.write)}">
+    <form class="stack" method="post" action="${action}" autocomplete="off" novalidate>
+      ${hidden(Object.entries({ version, seen: seenOf(found.write) }))}
+      ${warningsOf(visit, found, decision).map((warning) => warning && callout("warn", warning))}
       ${callout(look || "neutral", html`<h3>What will follow</h3><ul class="consequences">${follows.map((text) => html`<li>${text}</li>`)}</ul>`)}
-      ${isPartlyHidden && callout("warn", "Part of what will be sent is hidden. Show everything before you approve.")}
-      ${problem !== undefined && callout("danger", problem)}
-      ${decision === "happened" && resultFields(found, draft)}
-      ${isDangerous && safeguards(visit, found, draft)}
-      ${textArea(draft, { name: "note", label: "Note", hint, isRequired: decision === "reopen" }, html`maxlength="${MAX_NOTE}"`)}
-      <div class="buttons"><button class="button primary ${look}">${button}</button><a class="button" href="${path}">Cancel</a></div>
+      ${refusalSummary(draft)}
+      ${decision === "happened" && resultControls(found.shape, draft)}
+      ${isDangerous && safeguards(found, draft)}
+      ${noteField(draft, draftNameOf(writeId, decision), hint, decision === "reopen")}
+      <div class="buttons"><button class="button primary ${look}">${button}</button><a class="button" href="${linkToWrite(visit, writeId)}">Cancel</a></div>
       <p class="aside">It is recorded under your name, ${stored(visit.operator.name)}.</p>
     </form>
   </section>`

@@ -1,135 +1,88 @@
+/** All that waits, under the counts and the longest wait. */
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import type { Classified } from "../../errors/colours.ts"
 import { approvalStore } from "../../operations/lists.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
+import { linkToWrite, queryWith, scopeOfValue } from "../links.ts"
 import { maySee } from "../operator.ts"
+import { draftOf, select } from "../ui/controls.ts"
 import type { Content, Html } from "../ui/html.ts"
-import { html, storedPlain } from "../ui/html.ts"
-import { icon } from "../ui/icons.ts"
+import { html, stored } from "../ui/html.ts"
 import type { Page } from "../ui/layout.ts"
-import { callout, counted, emptyState, number, queryString } from "../ui/parts.ts"
+import { age, callout, counted, emptyState, number } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
-import type { Entry } from "../waiting.ts"
-import { MOST_LISTED } from "../waiting.ts"
-import { writeTable } from "./writeTable.ts"
-
-const PAGE_SIZE = 25
-
-/** Past this, a tenant is found by the search page, where its name can be typed. */
-const MOST_OPTIONS = 1000
-
-const lists = {
-  approvals: {
-    title: "Awaiting approval",
-    tone: "info",
-    emblem: "approval",
-    about: "Not sent until someone approves."
-  },
-  doubts: { title: "In doubt", tone: "warn", emblem: "doubt", about: "These may or may not have happened." }
-} as const
-
-/** An accepted job that is still in time is listed, but needs nobody. */
-const needingPerson = (entries: ReadonlyArray<Entry>): number =>
-  entries.filter(({ mark }) => mark !== "accepted").length
-
-export const optionsOf = (values: Iterable<string>, chosen = ""): Content =>
-  [...new Set([chosen, ...[...new Set(values)].sort().slice(0, MOST_OPTIONS)])]
-    .filter((value) => value !== "")
-    .sort()
-    .map(
-      (value) =>
-        html`<option value="${value}" ${value === chosen && "selected"}>${storedPlain(value.slice(0, 200))}</option>`
-    )
-
-const filter = ({ query }: Visit, name: string, label: string, values: Iterable<string>): Html =>
-  html`<div class="field"><label for="${name}">${label}</label><select id="${name}" name="${name}" data-live>
-    <option value="">All ${name}s</option>${optionsOf(values, query.get(name) ?? "")}</select></div>`
-
-const pagedTable = (visit: Visit, name: keyof typeof lists, entries: ReadonlyArray<Entry>): Html => {
-  const last = Math.ceil(entries.length / PAGE_SIZE)
-  const page = Math.min(Math.max(Math.floor(Number(visit.query.get(name))) || 1, 1), last)
-  const from = (page - 1) * PAGE_SIZE
-  const shown = entries.slice(from, from + PAGE_SIZE)
-  const link = (text: string, to: number) => {
-    const query = queryString({ ...Object.fromEntries(visit.query), [name]: to })
-    return html`<a class="button small" id="${name}-${text}" href="${visit.base}/${query}#${name}">${text}</a>`
-  }
-  const pager = html`<nav class="pager" aria-label="Pages of ${lists[name].title}">
-    <span class="aside">${number(from + 1)}–${number(from + shown.length)} of ${number(entries.length)}</span>
-    ${page > 1 && link("Previous", page - 1)}${page < last && link("Next", page + 1)}${page < last - 1 && link("Last", last)}</nav>`
-  return html`${writeTable(visit, name, shown)}${last > 1 && pager}`
-}
-
-const list = (visit: Visit, name: keyof typeof lists, entries: ReadonlyArray<Entry>, whenEmpty: Content): Html => {
-  const { title, tone, emblem, about } = lists[name]
-  const jobs = entries.length - needingPerson(entries)
-  return html`<section class="card list" id="${name}" aria-labelledby="${name}-title">
-    <header><h2 id="${name}-title"><span class="emblem ${tone}">${icon(emblem)}</span>${title}
-      <span class="count neutral">${number(entries.length - jobs)}</span></h2>
-      <p>${about}${jobs > 0 && ` Listed last: ${counted(jobs, "job")} still under way.`}</p></header>
-    ${entries.length > 0 ? pagedTable(visit, name, entries) : html`<p>${whenEmpty}</p>`}
-  </section>`
-}
+import type { Entry, Lists } from "../waiting.ts"
+import { MOST_LISTED, waitOrder } from "../waiting.ts"
+import { tenantChoices, toolChoices } from "./filters.ts"
+import { inboxList, LISTS } from "./inboxList.ts"
+import { missingCount, tile } from "./tiles.ts"
 
 const NO_APPROVALS = html`Approvals are not set up for this dashboard, so none can be shown. If you use them, ask
   whoever runs it to provide <code>Approvals</code>, or to run <code>effect-triage migrate</code> and start it again.`
 
+const filterOf = ({ query }: Visit) => ({ tool: query.get("tool") || undefined, scope: scopeOfValue(query.get("tenant")) })
+
+const filters = (visit: Visit, own: ReadonlyArray<Entry>): Html => {
+  const [draft, { tool, scope }, live] = [draftOf(visit.query), filterOf(visit), html`data-live`]
+  const [tools, scopes] = [own.map((entry) => entry.tool), own.map((entry) => entry.scope)]
+  return html`<form class="filters" action="${visit.base}/" aria-label="Filters" autocomplete="off">
+    ${select(draft, { name: "tool", label: "Tool" }, [["", "All tools"], ...toolChoices(tools, tool)], live)}
+    ${select(draft, { name: "tenant", label: "Tenant" }, [["", "All tenants"], ...tenantChoices(scopes, scope)], live)}
+    <button class="button">Filter</button></form>`
+}
+
+const tiles = (visit: Visit, lists: Lists, noCount: Html | undefined): Html => {
+  const count = (name: keyof Lists, instead?: Html) => {
+    const { tone, icon, title } = LISTS[name]
+    return tile(tone, icon, title, instead ?? number(lists[name].length), lists[name].length > 0 ? `#${name}` : undefined)
+  }
+  const [longest] = [...lists.approvals.slice(0, 1), ...lists.doubts.slice(0, 1)].sort(waitOrder)
+  const from = queryWith(visit) && `/${queryWith(visit)}`
+  const link = longest && linkToWrite(visit, longest.writeId, "", { from })
+  return html`<dl class="tiles">${count("approvals", noCount)}${count("doubts")}
+    ${tile("neutral", "clock", "Longest wait", longest ? age(longest.since, visit.now) : "None", link)}</dl>`
+}
+
 export const inboxPage = Effect.fnUntraced(function* (
   visit: Visit
 ): Effect.fn.Return<Page, Classified, IdempotencyStore> {
-  const { operator, query, base } = visit
-  const waiting = yield* visit.waiting.read
+  const { lists: all, isCut, approvalsRefused } = yield* visit.waiting.read
   const hasApprovals = (yield* approvalStore) !== undefined
-  const [tool, tenant] = [query.get("tool"), query.get("tenant")]
-  const isOwn = ({ scope }: Entry) => maySee(operator, scope)
-  const isWanted = (entry: Entry) =>
-    (!tool || entry.tool === tool) && (!tenant || entry.scope === tenant) && isOwn(entry)
-  const own = [...waiting.approvals, ...waiting.doubts].filter(isOwn)
-  const [approvals, doubts] = [waiting.approvals.filter(isWanted), waiting.doubts.filter(isWanted)]
-  const total = approvals.length + needingPerson(doubts)
-  const isFiltered = Boolean(tool || tenant)
+  const { tool, scope } = filterOf(visit)
+  const isFiltered = tool !== undefined || scope !== undefined
+  const own = Record.map(all, (entries) => entries.filter((entry) => maySee(visit.operator, entry.scope)))
+  const lists = Record.map(own, (entries) =>
+    entries.filter((entry) => (tool ?? entry.tool) === entry.tool && (scope ?? entry.scope) === entry.scope)
+  )
+  const total = lists.approvals.length + lists.doubts.length
 
+  const noCount = missingCount(hasApprovals, approvalsRefused)
+  const whyNoApprovals: Content = hasApprovals
+    ? approvalsRefused !== undefined && html`Requests for approval cannot be read. ${stored(approvalsRefused)}`
+    : NO_APPROVALS
   const nothing = isFiltered
-    ? emptyState("search", "Nothing matches these filters", html`<a href="${base}/">Show everything</a>`)
-    : emptyState(
-        "tick",
-        "Nothing needs you",
-        "Writes that await approval or are in doubt will appear here by themselves."
-      )
-  const content =
-    approvals.length + doubts.length === 0
-      ? html`<div class="card">${nothing}</div>${!hasApprovals && html`<p class="aside">${NO_APPROVALS}</p>`}`
-      : [
-          list(visit, "approvals", approvals, hasApprovals ? "Nothing awaits approval." : NO_APPROVALS),
-          list(visit, "doubts", doubts, "Nothing is in doubt.")
-        ]
-  const summary =
-    total === 0
-      ? "No write needs a decision"
-      : `${counted(total, "write")} ${total === 1 ? "needs" : "need"} a decision`
+    ? emptyState("search", "Nothing matches these filters", html`<a href="${visit.base}/">Show everything</a>`)
+    : emptyState("tick", "Nothing needs you", "Writes that await approval or are in doubt will appear here by themselves.")
+  const isEmpty = approvalsRefused === undefined && Object.values(lists).every(({ length }) => length === 0)
+  const content = isEmpty
+    ? html`<div class="card">${nothing}</div>${whyNoApprovals && html`<p class="aside">${whyNoApprovals}</p>`}`
+    : [
+        inboxList(visit, "approvals", lists.approvals, whyNoApprovals || "Nothing awaits approval.", noCount),
+        inboxList(visit, "doubts", lists.doubts, "Nothing is in doubt."),
+        lists.jobs.length > 0 && inboxList(visit, "jobs", lists.jobs, false)
+      ]
+  const summary = `${total === 0 ? "No write" : counted(total, "write")} ${total > 1 ? "need" : "needs"} a decision`
   return {
     title: total === 0 ? "Inbox" : `(${number(total)}) Inbox`,
     section: "inbox",
     body: html`<div class="heading">
       <div><h1>Inbox</h1><p id="summary" aria-live="polite" data-live>${summary}${isFiltered && " under these filters"}.</p></div>
-      <form class="filters" action="${base}/" aria-label="Filters">
-        ${filter(
-          visit,
-          "tool",
-          "Tool",
-          own.map((entry) => entry.tool)
-        )}
-        ${filter(
-          visit,
-          "tenant",
-          "Tenant",
-          own.map((entry) => entry.scope)
-        )}
-        <button class="button">Filter</button>
-      </form>
+      ${filters(visit, Object.values(own).flat())}
     </div>
-    <div id="lists" class="stack" data-live>
-      ${waiting.isCut && callout("warn", `Only the oldest ${number(MOST_LISTED)} writes of each list are counted and shown.`)}
+    <div id="counts" data-live>${tiles(visit, lists, noCount)}</div>
+    <div id="lists" class="stack" data-live data-steady>
+      ${isCut && callout("warn", `Only the oldest ${number(MOST_LISTED)} writes of each list are counted and shown.`)}
       ${content}
     </div>`
   }

@@ -1,32 +1,31 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Classified } from "../../errors/colours.ts"
+import { approvalStore } from "../../operations/lists.ts"
 import type { Overview } from "../../operations/views/overview.ts"
 import { overview } from "../../operations/views/overview.ts"
 import { Breaker } from "../../policies/Breaker.ts"
 import type { State } from "../../policies/circuit.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
-import type { Content, Html } from "../ui/html.ts"
+import { queryString } from "../links.ts"
+import type { Html } from "../ui/html.ts"
 import { html } from "../ui/html.ts"
-import type { IconName } from "../ui/icons.ts"
-import { icon } from "../ui/icons.ts"
 import type { Page } from "../ui/layout.ts"
 import type { Tone } from "../ui/parts.ts"
-import { age, badge, number, queryString, time } from "../ui/parts.ts"
+import { age, badge, brief, number } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
-import { brief } from "./writeTable.ts"
+import { missingCount, tile } from "./tiles.ts"
 
 const MOST_ROWS = 200
-
-const tile = (tone: Tone, emblem: IconName, title: string, value: Content): Html =>
-  html`<div class="card"><dt><span class="emblem ${tone}">${icon(emblem)}</span>${title}</dt><dd>${value}</dd></div>`
 
 const table = (id: string, title: string, head: Html, rows: ReadonlyArray<Html>, whenEmpty: string): Html =>
   html`<section class="card list" id="${id}" aria-labelledby="${id}-title"><header><h2 id="${id}-title">${title}</h2></header>
     ${rows.length === 0 ? html`<p>${whenEmpty}</p>` : html`<table><thead><tr>${head}</tr></thead><tbody>${rows.slice(0, MOST_ROWS)}</tbody></table>`}
     ${rows.length > MOST_ROWS && html`<p>${number(rows.length - MOST_ROWS)} more are not shown.</p>`}</section>`
 
-const byTool = ({ base }: Visit, counts: Overview): Html =>
+const NOT_COUNTED = html`<span aria-hidden="true">–</span><span class="unseen">Not counted</span>`
+
+const byTool = ({ base }: Visit, counts: Overview, countsApprovals: boolean): Html =>
   table(
     "tools",
     "By tool",
@@ -34,13 +33,13 @@ const byTool = ({ base }: Visit, counts: Overview): Html =>
     counts.byTool.map(
       ({ tool, awaitingApproval, inDoubt, accepted }) => html`<tr>
         <th scope="row"><a href="${base}/${queryString({ tool })}">${brief(tool || "Unknown")}</a></th>
-        ${[awaitingApproval, inDoubt, accepted].map((count) => html`<td class="figure">${number(count)}</td>`)}</tr>`
+        ${[countsApprovals ? number(awaitingApproval) : NOT_COUNTED, number(inDoubt), number(accepted)].map((count) => html`<td class="figure">${count}</td>`)}</tr>`
     ),
     "Nothing is waiting."
   )
 
 /** The chart is a table with a bar in each cell, so it reads the same aloud and without colour. */
-const byWait = ({ byWait: bands }: Overview): Html => {
+const byWait = ({ byWait: bands }: Overview, countsApprovals: boolean): Html => {
   const most = Math.max(...bands.flatMap(({ awaitingApproval, inDoubt }) => [awaitingApproval, inDoubt]))
   const bar = (tone: Tone, count: number) => {
     const width = Math.max(2, Math.round((100 * count) / most))
@@ -50,7 +49,7 @@ const byWait = ({ byWait: bands }: Overview): Html => {
   }
   const rows = bands.map(
     ({ label, awaitingApproval, inDoubt }) =>
-      html`<tr><th scope="row">${label}</th>${bar("info", awaitingApproval)}${bar("warn", inDoubt)}</tr>`
+      html`<tr><th scope="row">${label}</th>${countsApprovals ? bar("info", awaitingApproval) : html`<td class="aside">${NOT_COUNTED}</td>`}${bar("danger", inDoubt)}</tr>`
   )
   const head = html`<th scope="col">Wait</th><th scope="col">Approval</th><th scope="col">In doubt</th>`
   return html`<div class="chart">${table("waits", "How long they have waited", head, most > 0 ? rows : [], "Nothing is waiting.")}</div>`
@@ -81,15 +80,17 @@ export const overviewPage = Effect.fnUntraced(function* (
   // A circuit may be named after a tenant, so only a person who sees every tenant sees the circuits.
   const breaker = scopes ? undefined : Option.getOrUndefined(yield* Effect.serviceOption(Breaker))
   const circuits = breaker?.circuits && (yield* breaker.circuits)
+  const noCount = missingCount((yield* approvalStore) !== undefined, counts.approvalsRefused)
   return {
     title: "Overview",
     section: "overview",
-    body: html`<div class="heading"><div><h1>Overview</h1><p>As of ${time(visit.now)}.</p></div></div>
+    body: html`<div class="heading"><div><h1>Overview</h1></div></div>
+      <div id="figures" class="stack" data-live data-steady>
       <dl class="tiles">
-        ${tile("info", "approval", "Awaiting approval", number(counts.total.awaitingApproval))}
-        ${tile("warn", "doubt", "In doubt", number(counts.total.inDoubt))}
+        ${tile("info", "approval", "Awaiting approval", noCount ?? number(counts.total.awaitingApproval))}
+        ${tile("danger", "doubt", "In doubt", number(counts.total.inDoubt))}
         ${tile("neutral", "clock", "Longest wait", counts.oldestAt === undefined ? "None" : age(counts.oldestAt, visit.now))}
       </dl>
-      <div class="halves">${byWait(counts)}<div class="stack">${byTool(visit, counts)}${circuits && circuitTable(circuits)}</div></div>`
+      <div class="halves">${byWait(counts, !noCount)}<div class="stack">${byTool(visit, counts, !noCount)}${circuits && circuitTable(circuits)}</div></div></div>`
   }
 })

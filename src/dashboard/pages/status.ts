@@ -1,7 +1,15 @@
+/** The badges that say where a write stands. "In doubt" is red, as a write in doubt is everywhere in this library. */
 import type { WriteView } from "../../operations/views/write.ts"
 import type { Html } from "../ui/html.ts"
 import { badge } from "../ui/parts.ts"
-import { markBadges } from "./writeTable.ts"
+import type { Entry } from "../waiting.ts"
+
+export const markBadges: Readonly<Record<NonNullable<Entry["mark"]>, Html>> = {
+  accepted: badge("neutral", "clock", "Accepted"),
+  overdue: badge("warn", "clock", "Accepted, overdue"),
+  damaged: badge("danger", "warning", "Damaged"),
+  reopened: badge("info", "reopen", "Reopened")
+}
 
 const approvalBadges = {
   open: badge("info", "approval", "Awaiting approval"),
@@ -13,19 +21,22 @@ const approvalBadges = {
 }
 
 const recordBadges = {
-  "in-doubt": badge("warn", "doubt", "In doubt"),
+  "in-doubt": badge("danger", "doubt", "In doubt"),
   sending: badge("info", "send", "Being sent"),
   applied: badge("good", "tick", "Happened"),
   "not-applied": badge("neutral", "cross", "Did not happen")
 }
 
-/** Where a write stands. One that did not happen may be waiting for a new approval as well. */
+/** A write that has a record may also be waiting for a new approval, or be under a denial. */
 export const statusBadges = (write: WriteView, now: number): ReadonlyArray<Html> => {
-  const { status, approval, accepted, damaged, reopened } = write
+  const { status, approval, denials, accepted, damaged, reopened } = write
   const isAsked = approval && (status === "not-sent" || approval.state === "open" || approval.state === "granted")
+  const request = isAsked ? approval.state : undefined
+  const isDenialOver = request === "denied" && !denials.some(({ approvalId }) => approvalId === approval?.approvalId)
   return [
     status !== "not-sent" && recordBadges[status],
-    isAsked && approvalBadges[approval.state],
+    isDenialOver ? badge("neutral", "clock", "Denial expired") : request && approvalBadges[request],
+    request === undefined && denials.length > 0 && approvalBadges.denied,
     accepted && markBadges[now < accepted.dueAt ? "accepted" : "overdue"],
     damaged && markBadges.damaged,
     reopened && markBadges.reopened

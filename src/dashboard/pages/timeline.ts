@@ -4,10 +4,9 @@ import { redact } from "../../redaction/text.ts"
 import type { Html } from "../ui/html.ts"
 import { html, stored, storedPlain } from "../ui/html.ts"
 import type { IconName } from "../ui/icons.ts"
-import { icon } from "../ui/icons.ts"
 import type { Tone } from "../ui/parts.ts"
-import { time } from "../ui/parts.ts"
-import { textValue } from "../ui/values.ts"
+import { detail, emblem, time } from "../ui/parts.ts"
+import { noteValue, textValue } from "../ui/values.ts"
 
 /** By an entry's outcome or, failing that, by its event. */
 const emblems = new Map<string | undefined, readonly [Tone, IconName]>([
@@ -22,21 +21,22 @@ const emblems = new Map<string | undefined, readonly [Tone, IconName]>([
   ["succeeded", ["good", "tick"]],
   ["accepted", ["neutral", "clock"]],
   ["refused", ["neutral", "cross"]],
-  ["unanswered", ["warn", "doubt"]],
-  ["listed", ["warn", "doubt"]],
+  ["unanswered", ["danger", "doubt"]],
+  ["listed", ["danger", "doubt"]],
   ["verified", ["neutral", "search"]],
   ["reopened", ["info", "reopen"]]
 ])
 
+const code = (name: string, text: string): Html =>
+  html`<div class="detail aside"><span>${name}</span><code>${stored(text)}</code></div>`
+
 const item = (entry: HistoryEntry): Html => {
-  const [tone, emblem] = emblems.get(entry.outcome) ?? emblems.get(entry.event) ?? ["neutral", "dot"]
-  const details = detailsOf(entry).map(([name, text]) =>
-    name === "Trace"
-      ? html`<div class="detail aside"><span>${name}</span><code>${stored(text)}</code></div>`
-      : html`<div class="detail"><span>${name}</span><div>${textValue(redact(text))}</div></div>`
+  const [tone, name] = emblems.get(entry.outcome) ?? emblems.get(entry.event) ?? ["neutral", "dot"]
+  const details = detailsOf(entry).map(([label, text]) =>
+    label === "Trace" ? code(label, text) : detail(label, label === "Note" ? noteValue(text) : textValue(redact(text)))
   )
-  return html`<li><span class="emblem ${tone}">${icon(emblem)}</span>
-    <div><p dir="ltr">${storedPlain(sentenceOf(entry))}</p>${details}</div>
+  return html`<li>${emblem(tone, name)}
+    <div><p dir="ltr">${storedPlain(sentenceOf(entry))}</p>${entry.idempotencyKey && code("Idempotency key", entry.idempotencyKey)}${details}</div>
     <span class="aside">${time(entry.at)}</span></li>`
 }
 

@@ -2,60 +2,65 @@
 import * as Predicate from "effect/Predicate"
 import { parseMasked } from "../../operations/masking.ts"
 import { redact } from "../../redaction/text.ts"
+import { linkToWrite } from "../links.ts"
 import type { Content, Html } from "../ui/html.ts"
-import { html, stored } from "../ui/html.ts"
-import { age, badge } from "../ui/parts.ts"
+import { html } from "../ui/html.ts"
+import { age, brief } from "../ui/parts.ts"
 import { numberValue, readableName } from "../ui/values.ts"
 import type { Visit } from "../visit.ts"
-import { pathOfWrite } from "../visit.ts"
 import type { Entry } from "../waiting.ts"
+import { markBadges } from "./status.ts"
 
-export const markBadges: Readonly<Record<NonNullable<Entry["mark"]>, Html>> = {
-  accepted: badge("neutral", "clock", "Accepted"),
-  overdue: badge("warn", "clock", "Accepted, overdue"),
-  damaged: badge("danger", "warning", "Damaged"),
-  reopened: badge("info", "reopen", "Reopened")
+export interface TableRow extends Pick<Entry, "writeId" | "scope" | "tool" | "key" | "occurrence" | "summary"> {
+  /** Short facts for the line under its name. */
+  readonly facts?: ReadonlyArray<Html>
+  readonly about: Content
+  readonly when: Html
 }
-
-const LONGEST_CELL = 200
-
-/** A write's own page has the whole text. */
-export const brief = (text: string): Html =>
-  stored(text.length > LONGEST_CELL ? `${text.slice(0, LONGEST_CELL).toWellFormed()}…` : text)
 
 /** Only numbers, such as an amount: a model's text in this line could pass for another field. */
-const preview = ({ tools }: Visit, { params, tool, occurrence }: Entry): Content => {
-  const json = params === undefined || tools.get(tool)?.hasSecrets ? undefined : parseMasked(params)
-  const figures = Object.entries(Predicate.isObject(json) ? json : {}).flatMap(([name, value]) =>
-    typeof value === "number" && /^\w+$/.test(name)
-      ? [html`<span>${readableName(name)}: ${numberValue(value)}</span>`]
-      : []
+const figuresOf = ({ tools }: Visit, { params, tool, summary }: Entry): ReadonlyArray<Html> => {
+  const json = params === undefined || summary || tools.get(tool)?.hasSecrets ? undefined : parseMasked(params)
+  return Object.entries(Predicate.isObject(json) ? json : {}).flatMap(([name, value]) =>
+    typeof value === "number" && /^\w+$/.test(name) ? [html`${readableName(name)}: ${numberValue(value)}`] : []
   )
-  const parts = occurrence > 1 ? [html`<span>Repeat, no. ${occurrence}</span>`, ...figures] : figures
-  return parts.length > 0 && html`<div class="preview aside clip">${parts}</div>`
 }
 
-export type TableRow = Entry & { readonly badge?: Html }
+export const rowOfEntry = (visit: Visit, entry: Entry): TableRow => ({
+  ...entry,
+  facts: figuresOf(visit, entry),
+  about: [entry.mark && markBadges[entry.mark], brief(redact(entry.reason), 200)],
+  when: age(entry.since, visit.now)
+})
 
-/** `list` keeps the ids of two tables apart. The script uses them to keep the focus when rows change. */
-export const writeTable = (
-  visit: Visit,
-  list: string,
-  entries: ReadonlyArray<TableRow>,
-  ageTitle = "Waiting"
-): Html => {
-  const row = (entry: TableRow) => html`<tr>
-    <th scope="row" class="key">
-      <div class="clip"><a id="${list}-${entry.writeId}" href="${pathOfWrite(visit, entry.writeId)}">${brief(entry.key || entry.writeId)}</a></div>
-      ${preview(visit, entry)}</th>
-    <td class="tool"><div class="clip" data-name="Tool">${brief(entry.tool || "Unknown")}</div></td>
-    <td class="tenant"><div class="clip" data-name="Tenant">${entry.scope ? brief(entry.scope) : html`<span class="aside">None</span>`}</div></td>
-    <td class="why"><div>${entry.badge ?? (entry.mark && markBadges[entry.mark])}${brief(redact(entry.reason))}</div></td>
-    <td class="figure">${age(entry.since, visit.now)}</td>
-  </tr>`
-  return html`<table class="writes" aria-labelledby="${list}-title">
-    <thead><tr><th scope="col" class="key">Key</th><th scope="col" class="tool">Tool</th>
-      <th scope="col" class="tenant">Tenant</th><th scope="col">Reason</th><th scope="col" class="figure">${ageTitle}</th></tr></thead>
-    <tbody>${entries.map(row)}</tbody>
+export interface Table {
+  /** That of its section. It keeps the ids of two tables apart, by which the script keeps the focus. */
+  readonly id: string
+  /** The list's own address, to which a write's page leads back. */
+  readonly from: string
+  /** The headings of the last two columns. */
+  readonly about: string
+  readonly when: string
+}
+
+export const writeTable = (visit: Visit, table: Table, rows: ReadonlyArray<TableRow>): Html => {
+  const from = table.from === "/" ? undefined : `${table.from}#${table.id}`
+  const row = ({ writeId, scope, tool, key, occurrence, summary, facts = [], about, when }: TableRow) => {
+    const name = html`<span data-key>${brief(key || writeId)}</span>`
+    const under = [summary && name, occurrence > 1 && `Repeat, no. ${occurrence}`, ...facts].filter(Boolean)
+    return html`<tr>
+      <th scope="row" class="key">
+        <a id="${table.id}-${writeId}" href="${linkToWrite(visit, writeId, "", { from })}">${summary ? brief(redact(summary), 200) : name}</a>
+        ${under.length > 0 && html`<div class="preview aside">${under.map((fact) => html`<span>${fact}</span>`)}</div>`}</th>
+      <td class="tool" data-name="Tool">${brief(tool || "Unknown")}</td>
+      <td class="tenant" data-name="Tenant">${scope ? brief(scope) : html`<span class="aside">None</span>`}</td>
+      <td class="why"><div>${about}</div></td>
+      <td class="figure">${when}</td>
+    </tr>`
+  }
+  return html`<table class="writes" aria-labelledby="${table.id}-title">
+    <thead><tr><th scope="col" class="key">Write</th><th scope="col" class="tool">Tool</th><th scope="col" class="tenant">Tenant</th>
+      <th scope="col">${table.about}</th><th scope="col" class="figure">${table.when}</th></tr></thead>
+    <tbody>${rows.map(row)}</tbody>
   </table>`
 }

@@ -62,7 +62,8 @@ select {
 textarea { display: block; resize: vertical }
 textarea.json { font: 0.82rem/1.5 var(--mono) }
 input[type="checkbox"] { width: 18px; height: 18px; min-height: 0; margin-top: 2px; flex: none; accent-color: var(--solid) }
-[aria-invalid="true"] { border: 2px solid var(--alarm) }
+[aria-invalid="true"] { border: 2px solid var(--alarm); scroll-margin-block: 140px }
+.help:empty, #ready:empty { position: absolute }
 summary { cursor: pointer; color: var(--soft); padding: 2px 0 }
 details[open] > summary { margin-bottom: 8px }
 .field { display: grid; gap: 4px; min-width: 0 }
@@ -83,6 +84,7 @@ details[open] > summary { margin-bottom: 8px }
 .empty { display: grid; justify-items: center; gap: 2px; padding: 44px 20px; text-align: center; color: var(--soft) }
 .empty > .icon { width: 36px; height: 36px; margin-bottom: 8px; stroke-width: 1.4 }
 .empty strong { color: var(--ink); font-size: 1.05rem }
+.copyable + .copyable { margin-top: 6px }
 .copyable { display: flex; align-items: center; justify-content: space-between; gap: 10px }
 
 @media (max-width: 760px) {

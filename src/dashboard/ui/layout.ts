@@ -5,11 +5,14 @@ import type { Content, Html } from "./html.ts"
 import { html, stored, storedPlain, trusted } from "./html.ts"
 import type { IconName } from "./icons.ts"
 import { icon } from "./icons.ts"
+import { LIVE_SCRIPT } from "./liveScript.ts"
+import { PAGE_SCRIPT } from "./pageScript.ts"
 import { PAGE_STYLES } from "./pageStyles.ts"
 import { badge } from "./parts.ts"
-import { SCRIPT } from "./script.ts"
 
 export const STYLES: string = BASE_STYLES + PAGE_STYLES
+
+export const SCRIPT: string = PAGE_SCRIPT + LIVE_SCRIPT
 
 const LOGO = `data:image/svg+xml,${encodeURIComponent(
   `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><rect width="24" height="24" rx="6" fill="#2a3140"/>` +
@@ -24,8 +27,13 @@ export interface Page {
   /** 200 by default. */
   readonly status?: number | undefined
   readonly section?: "inbox" | "overview"
-  /** The page loads itself again as soon as the server has something better. */
-  readonly retries?: boolean
+  /**
+   * `live`, the default, keeps the page current. `retry` loads it again as soon as the server has something better.
+   * `probe` only says when the server is ready again.
+   */
+  readonly updates?: "live" | "retry" | "probe" | "never"
+  /** Where the updates come from, if not from the page's own address. */
+  readonly source?: string
 }
 
 /** Who is looking, and the path that every link starts with. */
@@ -38,7 +46,7 @@ const navigation = ({ operator, base }: Viewer, section: Page["section"]): Html 
   const link = (name: Page["section"], path: string, text: string) =>
     html`<a href="${base}${path}" ${name === section && html`aria-current="page"`}>${text}</a>`
   return html`<nav aria-label="Main">${link("inbox", "/", "Inbox")}${link("overview", "/overview", "Overview")}</nav>
-    <form role="search" aria-label="Quick search" action="${base}/find">${icon("search")}
+    <form role="search" aria-label="Quick search" action="${base}/find" autocomplete="off">${icon("search")}
       <input type="search" name="q" aria-label="Find by key or ID" placeholder="Find by key or ID" required>
     </form>
     <span class="who">${operator.readOnly && badge("neutral", "lock", "Read-only")}
@@ -54,11 +62,14 @@ export const documentOf = (page: Page, viewer: Viewer | undefined): Html => html
   <link rel="icon" href="${LOGO}">
   <style>${trusted(STYLES)}</style>
 </head>
-<body ${page.retries && html`data-retry`}>
+<body data-updates="${page.updates ?? "live"}" ${page.source && html`data-source="${page.source}"`} data-operator="${viewer?.operator.name}">
   <header class="top"><a class="skip" href="#main">Skip to the content</a>
     <div><span class="brand"><img src="${LOGO}" alt="">Triage</span>${viewer && navigation(viewer, page.section)}</div>
   </header>
-  <div id="connection" class="warn" role="status"></div>
+  <section class="toasts" aria-label="Updates">
+    <div class="warn"><p id="connection" role="status"></p></div>
+    <div class="info"><p id="paused" role="status"></p><button id="update" class="button small">Update now</button></div>
+  </section>
   <main id="main" class="stack" tabindex="-1">${page.body}</main>
   <script type="module">${trusted(SCRIPT)}</script>
 </body>
@@ -68,5 +79,6 @@ export const documentOf = (page: Page, viewer: Viewer | undefined): Html => html
 export const messagePage = (status: number, name: IconName, title: string, detail: Content, more?: Content): Page => ({
   status,
   title,
+  updates: "never",
   body: html`<div class="card message stack">${icon(name)}<h1>${title}</h1><p>${detail}</p>${more}</div>`
 })

@@ -16,15 +16,18 @@ export const PAGE_STYLES: string = `
 .who { display: flex; align-items: center; gap: 8px; color: var(--soft) }
 .who > bdi, .clip { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 .who > bdi { max-width: 180px }
-#connection:not(:empty) { position: sticky; top: 0; z-index: 2; padding: 9px 24px; background: var(--wash); color: var(--tone); font-weight: 560; text-align: center }
-#lists, .halves > .stack { gap: 20px }
+.toasts { position: fixed; z-index: 2; inset: auto 14px 14px; display: grid; justify-items: center; gap: 8px; pointer-events: none }
+.toasts > div { display: flex; align-items: center; gap: 12px; border-radius: 10px; background: var(--wash); color: var(--tone); font-weight: 560; pointer-events: auto }
+.toasts > div:has(p:not(:empty)) { padding: 9px 14px; box-shadow: 0 0 0 1px var(--tone), 0 4px 16px #0003 }
+.toasts p:empty + button, #notice:empty { display: none }
+#lists, #figures, .side > .stack, .halves > .stack { gap: 20px }
 main.stack { gap: 20px; padding-block: 28px 64px; outline: 0 }
 .heading { display: flex; flex-wrap: wrap; align-items: end; justify-content: space-between; gap: 14px 24px }
 .heading > div { min-width: 0 }
 .heading h1 { overflow: clip }
 .heading p { margin-top: 4px; color: var(--soft) }
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 10px }
-.filters .field { width: 170px }
+.filters .field { min-width: 150px; max-width: 100% }
 .filters .field.wide { flex: 1 1 260px }
 .filters label { color: var(--soft); font-size: 0.8rem }
 .message { max-width: 540px; margin: 8vh auto 0; padding: 32px; width: 100% }
@@ -44,18 +47,19 @@ tr > :first-child { padding-left: 20px }
 tr > :last-child { padding-right: 20px }
 thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); font-size: 0.78rem; font-weight: 560 }
 .figure { text-align: right; font-variant-numeric: tabular-nums }
-.writes thead .key { width: 21% }
-.writes thead .tool { width: 15% }
-.writes thead .tenant { width: 14% }
+.writes thead .key { width: 33% }
+.writes thead .tool { width: 14% }
+.writes thead .tenant { width: 13% }
 .writes thead .figure { width: 100px }
 .writes tbody tr { position: relative }
 .writes tbody tr:is(:hover, :focus-within) { background: var(--sunken) }
 .writes tbody tr:has(:focus-visible) { outline: 2px solid var(--accent); outline-offset: -2px }
 .writes tbody th { overflow: visible }
+.writes tbody th > * { display: block; overflow: clip }
 .writes a { color: inherit; font-weight: 600; text-decoration: none; outline: 0 }
 .writes a::after { content: ""; position: absolute; inset: 0 }
 .writes time { position: relative }
-.writes .why > div { display: flex; align-items: center; gap: 3px 8px }
+.writes .why > div { display: flex; flex-wrap: wrap; align-items: center; gap: 3px 8px }
 .writes .why bdi { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden }
 .digits > * + * { margin-left: 0.22em }
 .preview > * + *::before { content: " · " }
@@ -63,8 +67,9 @@ thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); fo
 .pager > span { margin-right: auto }
 
 .crumb { justify-self: start; display: inline-flex; align-items: center; gap: 2px; margin: -8px 0 -10px -4px; min-height: 28px; font-weight: 560; text-decoration: none }
-.subtitle { display: flex; gap: 10px }
-.subtitle > :not(:nth-child(3)) { flex: none; max-width: 45% }
+.subtitle { display: flex; flex-wrap: wrap; gap: 0 10px }
+.subtitle > * { min-width: 0; overflow: clip }
+.subtitle > .clip { flex: 1 1 120px }
 .subtitle > :first-child { color: var(--ink); font-weight: 560 }
 .subtitle > * + * { padding-left: 10px; border-left: 1px solid var(--edge) }
 .title { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 12px }
@@ -106,15 +111,22 @@ dd dd .fields > div { grid-template-columns: minmax(0, 1fr); padding-left: 10px;
 .timeline p { overflow-wrap: anywhere }
 .detail { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: 8px; align-items: baseline; font-size: 0.85rem }
 .detail > span { color: var(--soft) }
+.callout .detail, .callout .consequences + p, .callout .detail + p { margin-top: 6px }
 
-.tiles { display: grid; grid-template-columns: repeat(3, 1fr); gap: 20px }
+.tiles { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 20px }
+.tiles .card { position: relative }
+.tiles .card:has(a:hover) { border-color: var(--edge) }
+.tiles a { color: inherit; text-decoration: none }
+.tiles a::after { content: ""; position: absolute; inset: 0 }
+.tiles dd .aside { font-size: 1rem; letter-spacing: 0 }
+#counts .card { display: flex; align-items: center; justify-content: space-between; gap: 8px; padding-block: 10px }
+#counts dd { flex: none; margin: 0; font-size: 1.3rem }
 .tiles dt { display: flex; align-items: center; gap: 9px }
 .tiles dd { margin-top: 8px; font-size: 1.9rem; font-weight: 640; letter-spacing: -0.02em }
 .halves { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 20px; align-items: start }
 th.state { width: 230px }
 .chart thead th:first-child { width: 180px }
 .chart svg { width: calc(100% - 54px); height: 12px; margin-right: 7px; vertical-align: -1px; overflow: visible; fill: var(--tone) }
-.chart .warn svg { fill: light-dark(#c98410, #f3c169) }
 .chart text { fill: var(--ink); font-size: 0.82rem }
 
 @media (max-width: 960px) {
@@ -132,7 +144,7 @@ th.state { width: 230px }
   main.stack, .columns, .columns > .stack { gap: 14px }
   main.stack { padding-top: 20px }
   .filters { width: 100% }
-  .filters .field { flex: 1 1 100px }
+  .filters .field { flex: 1 1 100px; min-width: 0 }
   .list > header, .list > p, .pager { padding-inline: 16px }
   .writes, .writes tbody { display: block }
   .writes thead { display: none }
@@ -145,14 +157,14 @@ th.state { width: 230px }
   .writes [data-name]::before { content: attr(data-name) " " }
   .writes [data-name] bdi { color: var(--ink) }
   .writes .why { grid-area: why }
-  .writes .why > div { flex-wrap: wrap }
   .writes .figure { grid-area: age; color: var(--soft) }
   .fields > div { grid-template-columns: 104px minmax(0, 1fr) }
   .fields > div:has(.framed, .fields, .items), #standing .fields > div { grid-template-columns: minmax(0, 1fr) }
-  .subtitle > :nth-child(3) { display: none }
+  .subtitle > .clip { display: none }
   .timeline > li > .aside { grid-column: 2 }
   .tiles { gap: 8px }
-  .tiles .card { display: grid; align-content: space-between; padding: 12px }
+  .tiles .card, #counts .card { display: grid; align-content: space-between; gap: 0; padding: 10px 12px }
+  #counts .emblem { display: none }
   .tiles dt { flex-direction: column; align-items: start; gap: 6px }
   .tiles dd { margin-top: 2px; font-size: 1.3rem }
   .chart thead th:first-child { width: 124px }

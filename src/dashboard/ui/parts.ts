@@ -9,6 +9,12 @@ export type Tone = "neutral" | "info" | "good" | "warn" | "danger"
 export const badge = (tone: Tone, name: IconName, text: string): Html =>
   html`<span class="badge ${tone}">${icon(name)}${text}</span>`
 
+export const emblem = (tone: Tone, name: IconName): Html => html`<span class="emblem ${tone}">${icon(name)}</span>`
+
+/** A name and its value, in small type under a sentence. */
+export const detail = (name: Content, value: Content): Html =>
+  html`<div class="detail"><span>${name}</span><div>${value}</div></div>`
+
 const toneIcons = { neutral: "info", info: "info", good: "tick", warn: "warning", danger: "warning" } as const
 
 export const callout = (tone: Tone, content: Content): Html =>
@@ -44,14 +50,20 @@ export const duration = (millis: number): string => {
 const isoOf = (at: number): string => new Date(Math.max(0, Math.min(at, 8.64e15))).toISOString()
 
 /** The page's script rewrites it in the reader's own time zone. */
-export const time = (at: number): Html =>
-  html`<time datetime="${isoOf(at)}" title="${isoOf(at)}" data-local>${isoOf(at).slice(0, -8).replace("T", " ")} UTC</time>`
+export const time = (at: number, precision: "minutes" | "seconds" = "minutes"): Html => {
+  const inUtc = isoOf(at).slice(0, precision === "minutes" ? -8 : -5)
+  return html`<time datetime="${isoOf(at)}" title="${isoOf(at)}" data-local="${precision}">${inUtc.replace("T", " ")} UTC</time>`
+}
 
 export const age = (since: number, now: number): Html =>
   html`<time datetime="${isoOf(since)}" title="${isoOf(since)}">${duration(now - since)}</time>`
 
-/** A query string with its "?", or nothing. Empty values are left out. */
-export const queryString = (values: Readonly<Record<string, string | number | undefined>>): string => {
-  const pairs = Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : []))
-  return pairs.length === 0 ? "" : `?${new URLSearchParams(pairs).toString()}`
+/** Long text loses its middle, since names that differ often do so only at their ends. */
+export const shorten = (text: string, limit: number): string => {
+  if (text.length <= limit) return text
+  const half = Math.floor((limit - 1) / 2)
+  return `${text.slice(0, half).toWellFormed()}…${text.slice(-half).toWellFormed()}`
 }
+
+/** Stored text for a cell or a heading. A write's own page has the whole of it. */
+export const brief = (text: string, limit = 100): Html => stored(shorten(text, limit))

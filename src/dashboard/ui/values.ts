@@ -1,5 +1,6 @@
 /** Stored JSON as readable fields. Nothing is left out or cut, since an approver must see every parameter. */
 import * as Predicate from "effect/Predicate"
+import { maskNote } from "../../operations/masking.ts"
 import { MASK } from "../../redaction/text.ts"
 import type { Content, Html } from "./html.ts"
 import { html, stored, storedPlain } from "./html.ts"
@@ -38,6 +39,12 @@ export const textValue = (text: string): Html => {
   }
   return html`<div class="text framed long" tabindex="0">${stored(text)}</div>
     ${aside(`${counted(text.length, "character")} on ${counted(lines, "line")}. Read to the end.`)}`
+}
+
+/** What a person typed. If any of it has to be hidden, the page says so. */
+export const noteValue = (note: string): Html => {
+  const shown = maskNote(note)
+  return html`${textValue(shown)}${shown !== note && shown !== MASK && aside("Part of this note is hidden, as it is a credential.")}`
 }
 
 /** Thousands are set apart by a gap, and not by a comma, which half of the world reads as a decimal point. */

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Classified, TransientError } from "../../errors/colours.ts"
+import { isTransient } from "../../errors/colours.ts"
 
 /**
  * Runs a reading that a page can do without, and gives the message if the store refuses it for good. A role that was set
@@ -8,4 +9,7 @@ import type { Classified, TransientError } from "../../errors/colours.ts"
 export const refusalOf = <R>(
   reading: Effect.Effect<unknown, Classified, R>
 ): Effect.Effect<string | undefined, TransientError, R> =>
-  Effect.catchTag(Effect.as(reading, undefined), "PermanentError", ({ message }) => Effect.succeed(message))
+  Effect.matchEffect(reading, {
+    onSuccess: () => Effect.undefined,
+    onFailure: (error) => (isTransient(error) ? Effect.fail(error) : Effect.succeed(error.message))
+  })

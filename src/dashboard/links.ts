@@ -1,0 +1,48 @@
+/** The addresses of pages. A write's pages remember the list that led to them, with its filters and its place. */
+import type { Viewer } from "./ui/layout.ts"
+
+type Query = Readonly<Record<string, string | number | undefined>>
+
+type Place = Viewer & { readonly query: URLSearchParams }
+
+/** A query string with its "?", or nothing. Empty values are left out. */
+export const queryString = (values: Query): string => {
+  const pairs = Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : []))
+  return pairs.length === 0 ? "" : `?${new URLSearchParams(pairs).toString()}`
+}
+
+/** The present query with some values changed. */
+export const queryWith = ({ query }: Place, changes: Query = {}): string =>
+  queryString({ ...Object.fromEntries(query), ...changes })
+
+const INBOX = { title: "Inbox", name: "the inbox" }
+
+const lists = new Map([
+  ["/", INBOX],
+  ["/activity", { title: "Activity", name: "the activity" }],
+  ["/find", { title: "Search", name: "the search" }]
+])
+
+/** Anyone can write `from`, so it counts only if it names one of the dashboard's own lists. */
+export const listBehind = ({ base, query }: Place): typeof INBOX & { readonly href: string } => {
+  const from = query.get("from") ?? "/"
+  const list = lists.get(from.replace(/[?#].*/s, ""))
+  return list ? { ...list, href: base + from } : { ...INBOX, href: `${base}/` }
+}
+
+/** `action` is a decision, or "check". */
+export const linkToWrite = ({ base, query }: Place, writeId: string, action = "", more: Query = {}): string =>
+  `${base}/writes/${encodeURIComponent(writeId)}${action && `/${action}`}` +
+  queryString({ from: query.get("from") ?? undefined, ...more })
+
+const NO_TENANT = "(none)"
+
+/** An empty value in a filter means every tenant, so the empty scope needs a name. A real name cannot be mistaken for it. */
+export const tenantValueOf = (scope: string): string =>
+  scope === "" ? NO_TENANT : /^\(+none\)$/.test(scope) ? `(${scope}` : scope
+
+/** Nothing, for every tenant. */
+export const scopeOfValue = (value: string | null): string | undefined => {
+  if (!value) return undefined
+  return value === NO_TENANT ? "" : /^\(+none\)$/.test(value) ? value.slice(1) : value
+}

@@ -47,7 +47,10 @@ const maskFormerResult = (sources: Sources, entry: HistoryEntry): Effect.Effect<
   return Effect.map(maskResult(sources, json, message), (masked) => ({ ...entry, message: JSON.stringify(masked) }))
 }
 
-export const maskSecrets = Effect.fnUntraced(function* (write: WriteView, sources: Sources): Effect.fn.Return<WriteView> {
+export const maskSecrets = Effect.fnUntraced(function* (
+  write: WriteView,
+  sources: Sources
+): Effect.fn.Return<WriteView> {
   const { record, approvals, tool } = sources
   const codec = tool?.hasSecrets ? tool.write.params : undefined
   const sent = isIn(record, "InFlight") || isIn(record, "Unknown") ? sentParamsOf(record) : undefined

@@ -59,7 +59,10 @@ describeOnPostgres("a database that fails", (server) =>
       const owner = await server().createDatabase()
       const seeded = await startApp({ stores: storesAt(owner) })
       await seeded.inDoubt("A-1")
-      await query(owner, `CREATE ROLE clerk LOGIN PASSWORD '${PASSWORD}'; GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk`)
+      await query(
+        owner,
+        `CREATE ROLE clerk LOGIN PASSWORD '${PASSWORD}'; GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk`
+      )
       const page = await open(await startApp({ stores: storesAt(owner.replace("//triage:", "//clerk:")) }))
       await query(owner, "REVOKE ALL ON effect_triage_writes_approvals FROM clerk")
       await page.reload()

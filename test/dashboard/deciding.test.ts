@@ -25,7 +25,8 @@ const issueCard = Tool.write({
   name: "issue_card",
   description: "Issue a card",
   success: Schema.Struct({ card: Schema.String, pin: Schema.Redacted(Schema.String), memo: Schema.String }),
-  run: ({ id }) => Effect.succeed({ card: "card-17", pin: Redacted.make("7391-x"), memo: id === "long" ? "m".repeat(400) : "" })
+  run: ({ id }) =>
+    Effect.succeed({ card: "card-17", pin: Redacted.make("7391-x"), memo: id === "long" ? "m".repeat(400) : "" })
 })
 
 describeOnEachStore("deciding", (open, start) => {
@@ -250,7 +251,7 @@ describeOnEachStore("deciding", (open, start) => {
     await follow(page, "A-12")
     await click(page, "link", "It happened")
     await see(page, "The time zone is Asia/Tokyo.")
-    await page.getByLabel("Reference").fill("17")
+    await page.getByRole("textbox", { name: "Reference" }).fill("17")
     await page.getByLabel("Cents").fill("-5")
     await click(page, "button", "Record that it happened")
     await see(page, "Nothing was recorded.")
@@ -330,7 +331,9 @@ describeOnEachStore("deciding", (open, start) => {
 
     await app.call("refund", "A-14")
     await update(page, "The other side confirmed it.")
-    expect(await page.locator("#standing").innerText()).toMatch(/It happened[^]*Denied until\s+\d+ \w+ \d{4}.*by finance/)
+    expect(await page.locator("#standing").innerText()).toMatch(
+      /It happened[^]*Denied until\s+\d+ \w+ \d{4}.*by finance/
+    )
   })
 
   it("keeps a decision through a new sign-in", async () => {

@@ -1,4 +1,4 @@
-import { Effect, Layer, Schema } from "effect"
+import { Effect, Schema } from "effect"
 import { Breaker, Classify, Confirmations, IdempotencyStore, Tool, Verdict } from "effect-triage"
 import { expect, it } from "vitest"
 import { bankClient } from "../../examples/support/bank.ts"
@@ -98,14 +98,20 @@ describeInBrowser("looking, in a browser", (open) => {
     await page.getByRole("link", { name: "Longest wait" }).click()
     await page.waitForURL(`**/writes/${idOf(1)}`)
 
-    const [red, other] = await page.locator(".badge, .button.danger").evaluateAll((all) => all.map((one) => getComputedStyle(one).color))
+    const [red, other] = await page
+      .locator(".badge, .button.danger")
+      .evaluateAll((all) => all.map((one) => getComputedStyle(one).color))
     expect(red).toBe(other)
   })
 
   it.each([{}, PHONE])("tells apart names that differ only at their ends, on %j", async (screen) => {
     const app = await startApp()
     const named = (n: number) => {
-      const [key, tool, scope] = ["invoice-line-".repeat(20), "issue_partial_refund_for_region_", "marketplace-seller-europe-"]
+      const [key, tool, scope] = [
+        "invoice-line-".repeat(20),
+        "issue_partial_refund_for_region_",
+        "marketplace-seller-europe-"
+      ]
       return recordOf(n, { key: key + n, tool: tool + n, scope: scope + n })
     }
     await app.insert(named(1), named(2))
@@ -138,7 +144,10 @@ describeInBrowser("looking, in a browser", (open) => {
       run: () => Effect.void,
       timeout: "2 seconds",
       verify: (_, { idempotencyKey }) =>
-        Effect.as(Classify.tryPromise((signal) => bankClient(bankUrl).find(idempotencyKey, signal)), Verdict.absent)
+        Effect.as(
+          Classify.tryPromise((signal) => bankClient(bankUrl).find(idempotencyKey, signal)),
+          Verdict.absent
+        )
     })
     const app = await startApp({ tools: [refund] })
     bankUrl = await app.run(
@@ -172,7 +181,7 @@ describeInBrowser("looking, in a browser", (open) => {
   })
 
   it("says on the overview that approvals are not set up, has no longest wait for a job in time, and stays current", async () => {
-    const app = await startApp({ stores: IdempotencyStore.layerMemory as Layer.Layer<never> as Stores })
+    const app = await startApp({ stores: IdempotencyStore.layerMemory as unknown as Stores })
     app.statusQueries.areDown = true
     await app.call("transfer", "T-1")
     const page = await open(app)

@@ -193,7 +193,9 @@ describe("a change", () => {
     const { writeId, version } = await app.inDoubt("A-1")
     const form = { version, checked: "on", "result.receipt": "R-1" }
     const replies = await Promise.all(
-      Array.from({ length: 8 }, (_, n) => app.post(`/writes/${writeId}/${n % 2 ? "happened" : "did-not-happen"}`, form, `clerk-${n}`))
+      Array.from({ length: 8 }, (_, n) =>
+        app.post(`/writes/${writeId}/${n % 2 ? "happened" : "did-not-happen"}`, form, `clerk-${n}`)
+      )
     )
     expect(replies.map(({ status }) => status).sort((a, b) => a - b)).toEqual([303, 409, 409, 409, 409, 409, 409, 409])
     expect((await app.record(writeId))?.audit).toHaveLength(1)

@@ -136,7 +136,9 @@ describe("the form for a result", () => {
   it("has a date control for zod's dates, and refuses a day that does not exist", async () => {
     const shape = shapeOf(z.object({ day: z.iso.date(), at: z.date() }))
     expect(fieldsOf(shape).map(({ kind }) => kind)).toEqual(["date", "date-time"])
-    expect(await read(shape, { "result.day": "2026-12-03", "result.at": "2026-12-03T10:00", zone: "Europe/Paris" })).toEqual({
+    expect(
+      await read(shape, { "result.day": "2026-12-03", "result.at": "2026-12-03T10:00", zone: "Europe/Paris" })
+    ).toEqual({
       result: { day: "2026-12-03", at: { $date: "2026-12-03T09:00:00.000Z" } }
     })
     const problem = expect.stringContaining("Choose a date")
@@ -146,7 +148,9 @@ describe("the form for a result", () => {
   })
 
   it("keeps an author's words for a broken pattern, and replaces a library's", async () => {
-    const shape = shapeOf(z.object({ a: z.string().regex(/^R-\d+$/, "It looks like R-12."), b: z.string().regex(/R-\d/) }))
+    const shape = shapeOf(
+      z.object({ a: z.string().regex(/^R-\d+$/, "It looks like R-12."), b: z.string().regex(/R-\d/) })
+    )
     expect(await read(shape, { "result.a": "1", "result.b": "1" })).toEqual({
       problems: { "result.a": "It looks like R-12.", "result.b": expect.stringContaining("not in the form") }
     })

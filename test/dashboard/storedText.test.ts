@@ -96,7 +96,11 @@ describeInBrowser("stored text, in a browser", (open) => {
     expect(fields.filter((field) => !shown.includes(markup(field)))).toEqual([])
 
     for (const version of [common.version, "stale"]) {
-      const { body } = await app.post(`${doubt}/happened`, { version, note: markup("note"), result: `{${markup("typed")}` })
+      const { body } = await app.post(`${doubt}/happened`, {
+        version,
+        note: markup("note"),
+        result: `{${markup("typed")}`
+      })
       expect(body).toContain("&#60;b data-injected&#62;note")
       expect(body).not.toContain("<b data-injected")
     }

@@ -120,7 +120,8 @@ export const check: Handler = withWrite(
     // The cause is shown on this page, and not behind a redirect, where anyone could write it into a link.
     const latest = yield* lookUp(visit, record.writeId)
     if (latest === undefined) return noSuchWrite(visit)
-    if (outcome === "changed" || latest.write.status !== "in-doubt") return { ...stalePage(visit, latest, form), source }
+    if (outcome === "changed" || latest.write.status !== "in-doubt")
+      return { ...stalePage(visit, latest, form), source }
     return { ...writePage(visit, latest, { notice: unansweredNotice(outcome) }), source }
   })
 )

@@ -63,7 +63,11 @@ const wording = {
 const NEW_KEY = "under a new idempotency key, so the other side cannot recognise a duplicate"
 
 /** What could make this decision a mistake. A form says it before anything else. */
-const warningsOf = ({ now }: Visit, { write, tool, revealed }: Found, decision: Decision): ReadonlyArray<Html | false> => {
+const warningsOf = (
+  { now }: Visit,
+  { write, tool, revealed }: Found,
+  decision: Decision
+): ReadonlyArray<Html | false> => {
   if (decision === "approve") {
     const isPartlyHidden = !!write.approval?.masked && revealed === undefined
     return [isPartlyHidden && html`Part of what will be sent is hidden. Show everything before you approve.`]

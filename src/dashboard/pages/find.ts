@@ -58,7 +58,9 @@ export const findPage = Effect.fnUntraced(function* (
       (part.length >= 8 && [entry.writeId, entry.idempotencyKey].some((id) => id?.startsWith(part))))
   const exact = text ? yield* withExactKey(visit, text, tool ? [tool] : tools, tenant ? [tenant] : scopes) : []
   const waiting = [
-    ...approvals.filter(isMatch).map((entry) => ({ ...rowOfEntry(visit, entry), about: badge("info", "approval", "Awaiting approval") })),
+    ...approvals
+      .filter(isMatch)
+      .map((entry) => ({ ...rowOfEntry(visit, entry), about: badge("info", "approval", "Awaiting approval") })),
     ...doubts
       .filter(isMatch)
       .map((entry) => ({ ...rowOfEntry(visit, entry), about: badge("danger", "doubt", "In doubt") }))

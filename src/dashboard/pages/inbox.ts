@@ -21,7 +21,10 @@ import { missingCount, tile } from "./tiles.ts"
 const NO_APPROVALS = html`Approvals are not set up for this dashboard, so none can be shown. If you use them, ask
   whoever runs it to provide <code>Approvals</code>, or to run <code>effect-triage migrate</code> and start it again.`
 
-const filterOf = ({ query }: Visit) => ({ tool: query.get("tool") || undefined, scope: scopeOfValue(query.get("tenant")) })
+const filterOf = ({ query }: Visit) => ({
+  tool: query.get("tool") || undefined,
+  scope: scopeOfValue(query.get("tenant"))
+})
 
 const filters = (visit: Visit, own: ReadonlyArray<Entry>): Html => {
   const [draft, { tool, scope }, live] = [draftOf(visit.query), filterOf(visit), html`data-live`]
@@ -35,7 +38,13 @@ const filters = (visit: Visit, own: ReadonlyArray<Entry>): Html => {
 const tiles = (visit: Visit, lists: Lists, noCount: Html | undefined): Html => {
   const count = (name: keyof Lists, instead?: Html) => {
     const { tone, icon, title } = LISTS[name]
-    return tile(tone, icon, title, instead ?? number(lists[name].length), lists[name].length > 0 ? `#${name}` : undefined)
+    return tile(
+      tone,
+      icon,
+      title,
+      instead ?? number(lists[name].length),
+      lists[name].length > 0 ? `#${name}` : undefined
+    )
   }
   const [longest] = [...lists.approvals.slice(0, 1), ...lists.doubts.slice(0, 1)].sort(waitOrder)
   const from = queryWith(visit) && `/${queryWith(visit)}`
@@ -63,7 +72,11 @@ export const inboxPage = Effect.fnUntraced(function* (
     : NO_APPROVALS
   const nothing = isFiltered
     ? emptyState("search", "Nothing matches these filters", html`<a href="${visit.base}/">Show everything</a>`)
-    : emptyState("tick", "Nothing needs you", "Writes that await approval or are in doubt will appear here by themselves.")
+    : emptyState(
+        "tick",
+        "Nothing needs you",
+        "Writes that await approval or are in doubt will appear here by themselves."
+      )
   const isEmpty = approvalsRefused === undefined && Object.values(lists).every(({ length }) => length === 0)
   const content = isEmpty
     ? html`<div class="card">${nothing}</div>${whyNoApprovals && html`<p class="aside">${whyNoApprovals}</p>`}`

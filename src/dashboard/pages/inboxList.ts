@@ -13,7 +13,12 @@ const PAGE_SIZE = 25
 export const LISTS = {
   approvals: { title: "Awaiting approval", tone: "info", icon: "approval", about: "Not sent until someone approves." },
   doubts: { title: "In doubt", tone: "danger", icon: "doubt", about: "These may or may not have happened." },
-  jobs: { title: "Jobs under way", tone: "neutral", icon: "clock", about: "Accepted by the other side, and still in time." }
+  jobs: {
+    title: "Jobs under way",
+    tone: "neutral",
+    icon: "clock",
+    about: "Accepted by the other side, and still in time."
+  }
 } as const satisfies Record<ListName, unknown>
 
 const cursorOf = (entry: Entry | undefined): string | undefined => entry && `${entry.since}.${entry.writeId}`

@@ -22,14 +22,20 @@ const whileIt = (status: WriteView["status"], text: string) => (write: WriteView
 
 const afterApproval = ({ approval, status }: WriteView): string | false => {
   if (approval?.state === "granted") return "It has not been sent yet."
-  return approval?.state === "used" && (status === "applied" ? "It has been sent, and it happened." : "A call has gone on with it.")
+  return (
+    approval?.state === "used" &&
+    (status === "applied" ? "It has been sent, and it happened." : "A call has gone on with it.")
+  )
 }
 
 const afterRulingOut = ({ status, audit, history }: WriteView): string | false => {
   const last = history.findLast(({ event }) => event === "decided" || event === "reopened" || event === "claimed")
   if (last?.event === "reopened" || audit.at(-1)?.verdict !== "not-applied") return false
   if (last?.event === "claimed") return "It has been sent again since."
-  return status === "not-applied" && `The next call may send it${audit.at(-1)?.newKey ? ", under a new idempotency key" : ""}.`
+  return (
+    status === "not-applied" &&
+    `The next call may send it${audit.at(-1)?.newKey ? ", under a new idempotency key" : ""}.`
+  )
 }
 
 const messages: Readonly<Record<Done, Message>> = {
@@ -37,13 +43,18 @@ const messages: Readonly<Record<Done, Message>> = {
   deny: [
     "good",
     "Denied.",
-    ({ approval, denials }) => denials.some(({ approvalId }) => approvalId === approval?.approvalId) && "Nothing is sent."
+    ({ approval, denials }) =>
+      denials.some(({ approvalId }) => approvalId === approval?.approvalId) && "Nothing is sent."
   ],
   happened: ["good", "Recorded: it happened.", whileIt("applied", "It will not be sent again.")],
   "did-not-happen": ["good", "Recorded: it had not happened.", afterRulingOut],
   reopen: ["good", "Reopened.", ({ reopened }) => reopened && "It waits for a person to settle it."],
   found: ["good", "The other side says that it happened.", whileIt("applied", "The write is settled.")],
-  "ruled-out": ["good", "The check shows that it did not happen.", whileIt("not-applied", "The next call may send it.")],
+  "ruled-out": [
+    "good",
+    "The check shows that it did not happen.",
+    whileIt("not-applied", "The next call may send it.")
+  ],
   unsettled: [
     "warn",
     "The other side has no trace of it yet.",

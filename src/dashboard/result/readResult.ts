@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
-import * as SchemaIssue from "effect/SchemaIssue"
+import { faultsOf } from "../../tools/standardSchema/output.ts"
 import { pathOfIssue } from "../../tools/standardSchema/standardSchema.ts"
 import { zoneOf } from "../localTime.ts"
 import type { Problems } from "../ui/controls.ts"
@@ -25,7 +25,7 @@ const QUOTES_PATTERN = /RegExp|\/\^|\$\/|must match|matched by/
 
 const problemsOf = (fields: ReadonlyArray<Field>, error: Schema.SchemaError): Problems =>
   new Map(
-    SchemaIssue.makeFormatterStandardSchemaV1()(error.issue).issues.map((issue) => {
+    faultsOf(error).map((issue) => {
       const at = pathOfIssue(issue)
       const field = fields.find(({ path }) => path.every((step, index) => step === at[index]))
       const inside = at.slice(field?.path.length).join(".")

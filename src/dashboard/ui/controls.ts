@@ -59,7 +59,7 @@ export const checkbox = (draft: Draft, control: Control): Html =>
 
 export type Choice = readonly [value: string, text: string]
 
-const LONGEST_OPTION = 48
+const LONGEST_OPTION = 64
 
 const options = (choices: ReadonlyArray<Choice>, chosen?: string): Content =>
   choices.map(
@@ -100,7 +100,8 @@ export const noteOf = (form: URLSearchParams): string => (form.get("note") ?? ""
 
 /** `whenEmpty` is what to say of an empty note, if one is required. */
 export const problemsWithNote = (note: string, whenEmpty?: string): Problems => {
-  if (note.length > MAX_NOTE) return new Map([["note", `Shorten this to ${MAX_NOTE} characters. It has ${note.length}.`]])
+  if (note.length > MAX_NOTE)
+    return new Map([["note", `Shorten this to ${MAX_NOTE} characters. It has ${note.length}.`]])
   return new Map(note === "" && whenEmpty !== undefined ? [["note", whenEmpty]] : [])
 }
 

@@ -9,6 +9,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
+import type { StandardSchemaV1 } from "effect/StandardSchema"
 import type { Place } from "./places.ts"
 import { childOf } from "./places.ts"
 import type { Standard } from "./standardSchema.ts"
@@ -35,6 +36,14 @@ const isTransformed = (value: unknown, input: Place, output: Place, path: Readon
 
 const MOST_REPORTED = 10
 
+const FAULTS = "effect-triage/faults"
+
+/** The issues of a value that failed a check, each with its path, whichever library found them. */
+export const faultsOf = ({ issue }: Schema.SchemaError): ReadonlyArray<StandardSchemaV1.Issue> => {
+  const kept = issue._tag === "InvalidValue" ? issue.annotations?.[FAULTS] : undefined
+  return Array.isArray(kept) ? kept : SchemaIssue.makeFormatterStandardSchemaV1()(issue).issues
+}
+
 /** An Effect schema for the output. Decoding with it checks a value, and changes nothing. */
 export const declareOutput = <A>(standard: Standard): Schema.ConstraintCodec<A, unknown> => {
   const { input, output } = standard
@@ -51,7 +60,7 @@ export const declareOutput = <A>(standard: Standard): Schema.ConstraintCodec<A, 
           .map((issue) => `${issue.message} at [${pathOfIssue(issue).join(".")}]`)
         return lines.length === 0
           ? Effect.succeed(value)
-          : Effect.fail(new SchemaIssue.InvalidValue({ message: lines.join("\n") }))
+          : Effect.fail(new SchemaIssue.InvalidValue({ message: lines.join("\n"), [FAULTS]: faults }))
       })
     )
   return Schema.make<Schema.Codec<A, unknown>>(new SchemaAST.Declaration([], () => check, { [STANDARD]: standard }))

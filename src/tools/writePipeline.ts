@@ -82,7 +82,7 @@ export const callWrite = <P, A, R>(
       const breaker = Context.getUnsafe(services, Breaker)
       const desk = needsApproval && deskOf(Context.getUnsafe(services, Approvals))
       const status = statusOf(intent)
-      const gate: Gate | undefined = desk && { desk, status, labels, awaited: call.awaitedApproval, deadlineAt }
+      const gate: Gate | undefined = desk && { desk, store, status, labels, awaited: call.awaitedApproval, deadlineAt }
       noteWrite(call, status)
 
       const contextWith = (idempotencyKey: string): RunContext => {
@@ -103,7 +103,9 @@ export const callWrite = <P, A, R>(
           if (!gate || !needsApproval) return undefined
           const ruling = beforeClaim(() => needsApproval(params, context))
           const rule = Effect.flatMap(ruling, (given) => reasonFrom(name, given))
-          return yield* passApproval(gate, previous?.reopenings ?? 0, rule)
+          const { approvedBy, take } = yield* passApproval(gate, previous?.reopenings ?? 0, rule)
+          yield* take(previous)
+          return approvedBy
         })
 
       const deliver: Steps<A, R>["deliver"] = (lease, { idempotencyKey }) => {

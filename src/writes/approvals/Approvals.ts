@@ -1,4 +1,4 @@
-/** Where a person finds the writes that wait for approval, and grants or denies them. */
+/** Where a person finds the writes that wait for approval, and grants, denies or withdraws them. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -6,13 +6,18 @@ import { permanent } from "../../errors/construct.ts"
 import type { Classified } from "../../errors/ToolError.ts"
 import { problemWithSignature } from "../limits.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../store/access.ts"
+import { IdempotencyStore } from "../store/IdempotencyStore.ts"
+import { listUnsentGrants } from "./grants.ts"
 import { makeMemoryApprovalStore } from "./memoryStore.ts"
+import { endingOf } from "./news.ts"
 import type { PendingApproval } from "./pendingApproval.ts"
 import { toPendingApproval } from "./pendingApproval.ts"
 import type { Request } from "./request.ts"
-import { decide, isOpen, requestsOf, writeIdOfApproval } from "./request.ts"
+import { findRequest, isOpen, writeIdOfApproval } from "./request.ts"
 import type { Options } from "./service.ts"
 import { Approvals, deskOf, limitsOf, makeService } from "./service.ts"
+import { decide } from "./transitions.ts"
+import { withdrawRequest } from "./withdrawal.ts"
 
 export type { PendingApproval } from "./pendingApproval.ts"
 export { Approvals } from "./service.ts"
@@ -20,6 +25,8 @@ export type { Options, Service } from "./service.ts"
 
 /** Which page of `pending` to give. */
 export interface Page {
+  /** `"open"` by default. `"granted"` gives the grants whose write is still to be made. */
+  readonly state?: "open" | "granted" | undefined
   /** 100 by default. */
   readonly limit?: number | undefined
   /** The last entry of the page before. */
@@ -53,30 +60,43 @@ export const layerMemoryWith = (options: Options): Layer.Layer<Approvals> => {
 export const layerMemory: Layer.Layer<Approvals> = /* @__PURE__ */ layerMemoryWith({})
 
 /**
- * The requests that wait for a decision, oldest first. Expired and withdrawn ones are left out.
+ * The requests that wait for a decision, or the grants that wait to be sent, oldest first. Expired and withdrawn ones are left out.
  *
  * ```ts
  * import { Approvals } from "effect-triage"
  *
  * const forOneShop = Approvals.pending({ scope: "shop-42", limit: 20 })
+ * const stillToSend = Approvals.pending({ state: "granted" })
  * ```
  */
 export const pending: (page?: Page) => Effect.Effect<Array<PendingApproval>, Classified, Approvals> =
-  /* @__PURE__ */ Effect.fnUntraced(function* ({ limit = 100, after, scope }: Page = {}) {
+  /* @__PURE__ */ Effect.fnUntraced(function* ({ state = "open", limit = 100, after, scope }: Page = {}) {
     if (!Number.isSafeInteger(limit) || limit < 1) {
       const message = `limit must be a whole number, 1 or more, got ${limit}.`
       return yield* permanent({ code: "invalid_param", message })
     }
+    if (state !== "open" && state !== "granted") {
+      const message = `state must be "open" or "granted", got ${JSON.stringify(state)}.`
+      return yield* permanent({ code: "invalid_param", message })
+    }
     const { store } = deskOf(yield* Approvals)
-    const now = yield* Clock.currentTimeMillis
-    return (yield* withStoreTimeout(() => store.listOpen({ now, limit, after, scope }))).map(toPendingApproval)
+    const page = { now: yield* Clock.currentTimeMillis, limit, after, scope }
+    const records = yield* state === "open" ? withStoreTimeout(() => store.listOpen(page)) : listUnsentGrants(store, page)
+    return records.map(toPendingApproval)
   })
 
 const MAX_TRIES = 8
 
-const whyClosed = ({ decision, state }: Request): string => {
+const whyClosed = (request: Request): string => {
+  const { decision, state } = request
+  if (state === "withdrawn" && endingOf(request) === "withdrawn") return "has been withdrawn"
   if (decision) return `has been ${decision.granted ? "granted" : "denied"} already, by ${decision.by}`
-  return state === "withdrawn" ? "has been withdrawn" : "has expired"
+  return "has expired"
+}
+
+const checkDecision = (approvalId: string, { by, note }: Decision): Effect.Effect<void, Classified> => {
+  const problem = typeof approvalId === "string" ? problemWithSignature(by, note) : "approvalId must be text."
+  return problem === undefined ? Effect.void : Effect.fail(permanent({ code: "invalid_param", message: problem }))
 }
 
 const decideOnce = /* @__PURE__ */ Effect.fnUntraced(function* (
@@ -84,12 +104,11 @@ const decideOnce = /* @__PURE__ */ Effect.fnUntraced(function* (
   granted: boolean,
   { by, note }: Decision
 ): Effect.fn.Return<void, Classified, Approvals> {
-  const problem = typeof approvalId === "string" ? problemWithSignature(by, note) : "approvalId must be text."
-  if (problem !== undefined) return yield* permanent({ code: "invalid_param", message: problem })
+  yield* checkDecision(approvalId, { by, note })
   const { store } = deskOf(yield* Approvals)
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     const record = yield* withStoreTimeout(() => store.read(writeIdOfApproval(approvalId)))
-    const request = requestsOf(record).find((made) => made.approvalId === approvalId)
+    const request = findRequest(record, approvalId)
     if (!record || !request) return yield* permanent({ code: "not_found", message: "There is no such request." })
     const at = yield* stamp
     if (request !== record.current || !isOpen(request, at.now)) {
@@ -105,8 +124,8 @@ const decideOnce = /* @__PURE__ */ Effect.fnUntraced(function* (
 })
 
 /**
- * Grants one request, once. It sends nothing itself: the write is made when the same call comes again, as it does when
- * an agent goes on. It fails with `not_found`, or with `key_conflict` if the request is decided, withdrawn or expired.
+ * Grants one request, once. It sends nothing itself: the write is made by a reconciler with `sendApproved`, or when the
+ * same call comes again. It fails with `not_found`, or with `key_conflict` if the request is decided, withdrawn or expired.
  *
  * ```ts
  * import { Approvals } from "effect-triage"
@@ -129,3 +148,27 @@ export const grant = (approvalId: string, decision: Decision): Effect.Effect<voi
  */
 export const deny = (approvalId: string, decision: Decision): Effect.Effect<void, Classified, Approvals> =>
   decideOnce(approvalId, false, decision)
+
+/**
+ * Ends an open request or an unused grant, or lifts a denial. If it succeeds, nothing is ever sent under that grant.
+ * Whoever waited gets `approval_denied`, and a new call may ask again. It is safe to repeat: it also succeeds if the
+ * request has already ended unused. It fails with `key_conflict` if it is too late, because the write has been made or
+ * may have been, and with `not_found` for an unknown id.
+ *
+ * ```ts
+ * import { Approvals } from "effect-triage"
+ *
+ * const stop = (approvalId: string) => Approvals.withdraw(approvalId, { by: "customer", note: "Wrong order" })
+ * ```
+ */
+export const withdraw: (
+  approvalId: string,
+  decision: Decision
+) => Effect.Effect<void, Classified, Approvals | IdempotencyStore> = /* @__PURE__ */ Effect.fnUntraced(function* (
+  approvalId: string,
+  { by, note }: Decision
+) {
+  yield* checkDecision(approvalId, { by, note })
+  const stores = { approvals: deskOf(yield* Approvals).store, writes: yield* IdempotencyStore }
+  yield* withdrawRequest(stores, approvalId, { outcome: "withdrawn", by, ...(note !== undefined && { note }) })
+})

@@ -1,10 +1,11 @@
 import type * as Schema from "effect/Schema"
 import type { Labels } from "../labels.ts"
-import type { ApprovalRecord } from "./request.ts"
+import type { ApprovalRecord, Request } from "./request.ts"
+import { writeOf } from "./request.ts"
 
-/** A write that waits for a person's approval. Times are in epoch milliseconds. */
+/** A request for a person's approval of a write. Times are in epoch milliseconds. */
 export interface PendingApproval {
-  /** What `Approvals.grant` and `Approvals.deny` take. It names these exact parameters, and no later request. */
+  /** What `Approvals.grant`, `deny` and `withdraw` take. It names these exact parameters, and no later request. */
   readonly approvalId: string
   readonly writeId: string
   readonly scope: string
@@ -12,17 +13,33 @@ export interface PendingApproval {
   readonly key: string
   /** 1, unless the write is a deliberate repeat. */
   readonly occurrence: number
-  /** What will be sent, as the schema's JSON. `Redacted` fields are in the clear. */
+  /** What will be sent, as the schema's JSON. `Redacted` fields are in the clear. It is `null` once it has ended. */
   readonly params: Schema.Json
   readonly reason: string
+  /** The tool's one line for people, if it has a `summary`. */
+  readonly summary?: string | undefined
   readonly labels: Labels
   readonly requestedAt: number
   readonly expiresAt: number
 }
 
-export const toPendingApproval = (record: ApprovalRecord): PendingApproval => {
-  const { writeId, scope, tool, key, occurrence, labels } = record
-  const { approvalId, reason, requestedAt, expiresAt } = record.current
-  const params: Schema.Json = JSON.parse(record.params ?? "null")
-  return { approvalId, writeId, scope, tool, key, occurrence, params, reason, labels, requestedAt, expiresAt }
+export const describeRequest = (record: ApprovalRecord, request: Request): PendingApproval => {
+  const { scope, tool, key, occurrence, params } = writeOf(record, request)
+  const { approvalId, reason, summary, requestedAt, expiresAt, labels = record.labels } = request
+  return {
+    approvalId,
+    writeId: record.writeId,
+    scope,
+    tool,
+    key,
+    occurrence,
+    params: JSON.parse(params),
+    reason,
+    ...(summary !== undefined && { summary }),
+    labels,
+    requestedAt,
+    expiresAt
+  }
 }
+
+export const toPendingApproval = (record: ApprovalRecord): PendingApproval => describeRequest(record, record.current)

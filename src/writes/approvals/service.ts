@@ -27,8 +27,8 @@ export interface ApprovalStore {
   readonly compareAndSet: (expectedVersion: string, record: ApprovalRecord) => Effect.Effect<boolean, Classified>
   /** Records whose latest request is open, by `current.requestedAt` and then `writeId`. */
   readonly listOpen: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
-  /** Optional. As `listOpen`, for the records whose latest request is granted or taken. */
-  readonly listGranted?: ((page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>) | undefined
+  /** As `listOpen`, for the records whose latest request is granted or taken. */
+  readonly listGranted: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
   /** Optional. The `version` of each of up to 1,000 records that exist. Without it, parked workflows read one by one. */
   readonly readVersions?:
     | ((writeIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, Classified>)

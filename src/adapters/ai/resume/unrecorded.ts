@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Classified } from "../../../errors/colours.ts"
 import { canonical, digest } from "../../../internal/canonical.ts"
+import { isTaken } from "../../../writes/approvals/request.ts"
 import { Approvals, deskOf } from "../../../writes/approvals/service.ts"
 import { paramsHashOf, writeIdOf } from "../../../writes/keys.ts"
 import { CurrentLabels } from "../../../writes/labels.ts"
@@ -47,7 +48,7 @@ const stoppedAtApproval = Effect.fnUntraced(function* (writeId: string, at: numb
   if (Option.isNone(approvals)) return false
   const request = (yield* withStoreTimeout(() => deskOf(approvals.value).store.read(writeId)))?.current
   if (request === undefined || request.requestedAt < at || request.requestedAt > at + LONGEST_TURN) return false
-  return request.state === "open" || request.state === "granted"
+  return request.state === "open" || (request.state === "granted" && !isTaken(request))
 })
 
 /** Whether the stores show that a write with no record was never sent. `earlier` are the turn's writes before it. */

@@ -1,6 +1,7 @@
 /** A write's history, put together from its record and its approval requests. */
+import { endingOf } from "../writes/approvals/news.ts"
 import type { ApprovalRecord, Request } from "../writes/approvals/request.ts"
-import { requestsOf } from "../writes/approvals/request.ts"
+import { isTaken, isUnended, requestsOf } from "../writes/approvals/request.ts"
 import { describeFailure } from "../writes/history.ts"
 import type { Labels } from "../writes/labels.ts"
 import type { WriteRecord } from "../writes/record.ts"
@@ -12,7 +13,7 @@ import type { WriteRecord } from "../writes/record.ts"
  * |---|---|---|
  * | `approval_requested` | A call asked for approval. `message` is the reason | |
  * | `approval_granted`, `approval_denied` | A person decided | |
- * | `approval_withdrawn`, `approval_expired` | The request, or its unused grant, ended | |
+ * | `approval_withdrawn`, `approval_expired` | The request, its unused grant or its denial ended | the error's code, if the reconciler's send was refused |
  * | `claimed` | A call is about to send. `by` is who approved it | |
  * | `retried` | An attempt failed, and another follows | the error's code |
  * | `succeeded`, `accepted` | The other side said so. `message` is the job's handle | |
@@ -39,7 +40,7 @@ export interface HistoryEntry {
 }
 
 const ofRequest = (request: Request, labels: Labels, now: number): Array<HistoryEntry> => {
-  const { approvalId, decision, withdrawnAt, expiresAt, state } = request
+  const { approvalId, decision, withdrawnAt, expiresAt } = request
   const entries: Array<HistoryEntry> = [
     {
       at: request.requestedAt,
@@ -53,8 +54,12 @@ const ofRequest = (request: Request, labels: Labels, now: number): Array<History
     const { granted, ...signature } = decision
     entries.push({ ...signature, event: granted ? "approval_granted" : "approval_denied", approvalId })
   }
-  if (withdrawnAt !== undefined) entries.push({ at: withdrawnAt, event: "approval_withdrawn", approvalId })
-  if ((state === "open" || state === "granted") && expiresAt <= now) {
+  const isEnded = withdrawnAt !== undefined
+  if (isEnded && endingOf(request) !== "expired") {
+    const { by, note, code } = request.ending ?? {}
+    const details = { ...(by !== undefined && { by }), ...(note !== undefined && { note }), ...(code && { outcome: code }) }
+    entries.push({ at: withdrawnAt, event: "approval_withdrawn", ...details, approvalId })
+  } else if (isEnded || (isUnended(request) && !isTaken(request) && expiresAt <= now)) {
     entries.push({ at: expiresAt, event: "approval_expired", approvalId })
   }
   return entries
@@ -64,7 +69,7 @@ const ofRequest = (request: Request, labels: Labels, now: number): Array<History
 const recovered = (record: WriteRecord): Array<HistoryEntry> => {
   const { history = [], state, claimedAt, idempotencyKey } = record
   const entries: Array<HistoryEntry> = []
-  if (!record.damaged && !history.some(({ event }) => event === "claimed" || event === "listed")) {
+  if (!record.damaged && !history.some(({ event }) => event === "claimed" || event === "listed" || event === "refused")) {
     entries.push({ at: claimedAt, event: "claimed", idempotencyKey })
     if (state._tag === "Unknown" && !state.onlyPersonSettles && !state.accepted) {
       entries.push({ at: state.endedAt, event: "unanswered", ...describeFailure(state.failure) })

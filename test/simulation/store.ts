@@ -152,6 +152,9 @@ export const makeStore = (world: World, remote: Remote) => {
       {
         read: (writeId) => exchange(host, READ, approvals.read(writeId)),
         listOpen: (page) => exchange(host, READ, approvals.listOpen(page)),
+        listGranted: (page) => exchange(host, READ, approvals.listGranted(page)),
+        listExpired: (page) => exchange(host, READ, approvals.listExpired(page)),
+        listUnannounced: (page) => exchange(host, READ, approvals.listUnannounced(page)),
         hasOpen: (count, now) => exchange(host, READ, approvals.hasOpen(count, now)),
         insert: (record) => changeApproval(host, approvals.insert(record), record),
         compareAndSet: (version, record) => changeApproval(host, approvals.compareAndSet(version, record), record),

@@ -2,11 +2,12 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type { Statement } from "effect/sql/Statement"
+import type { Fragment, Statement } from "effect/sql/Statement"
 import type { Classified } from "../../errors/colours.ts"
 import { digest } from "../../internal/canonical.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { Place } from "../../writes/approvals/memoryIndex.ts"
+import { newsOf } from "../../writes/approvals/news.ts"
 import { ApprovalRecord, lastExpiryOf } from "../../writes/approvals/request.ts"
 import type { ApprovalStore, OpenPage } from "../../writes/approvals/service.ts"
 import { makeHasOpen, markAsNew } from "./approvalsCount.ts"
@@ -20,6 +21,13 @@ import { deleteAll, durably, hasAny, versionsIn, rowsOf, runChange, wholeBound }
 // A partial index serves only a query that spells out the same condition.
 const OPEN = "state = 'open'"
 const GRANTED = "state IN ('granted', 'taken')"
+const UNANNOUNCED = `substr(record, 1, 9) <> '{"quiet":'`
+
+/**
+ * The table cannot gain a column, so a record with nothing to announce begins with a mark that an index can see. The
+ * second 0.1.0 erases the mark when it changes a record, so its changes are announced too.
+ */
+const textOf = (record: ApprovalRecord): string => toAsciiJson(newsOf(record) ? record : { quiet: true, ...record })
 
 // A suffix has at most 15 characters, so that a name fits PostgreSQL's 63 bytes.
 export const approvalsLayout: Layout = {
@@ -45,6 +53,10 @@ export const approvalsLayout: Layout = {
     {
       suffix: "_approvals_go",
       definition: ({ sql }) => sql.literal(`(requested_at, write_id, expires_at, scope_hash) WHERE ${GRANTED}`)
+    },
+    {
+      suffix: "_approvals_news",
+      definition: ({ sql }) => sql.literal(`(requested_at, write_id) WHERE ${UNANNOUNCED}`)
     }
   ]
 }
@@ -74,7 +86,7 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
   const valuesOf = (record: ApprovalRecord) => {
     const { state, requestedAt, expiresAt } = record.current
     return sql`${record.version}, ${state}, ${hashOf(record.scope)}, ${requestedAt}, ${expiresAt},
-      ${lastExpiryOf(record)}, ${toAsciiJson(record)}`
+      ${lastExpiryOf(record)}, ${textOf(record)}`
   }
 
   /** `select` gives the rows after a place. Its fourth column is the time that they are ordered by. */
@@ -98,11 +110,11 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
     }
   })
 
-  const listLive =
-    (states: string) =>
+  const listWhere =
+    (condition: (now: number) => Fragment) =>
     ({ now, limit, after, scope }: OpenPage) =>
       readPage(
-        (from, wanted) => sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE ${liveIn(states, now)}
+        (from, wanted) => sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE ${condition(now)}
           ${scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`}
           ${from ? sql`AND (requested_at, write_id) > (${from.at}, ${from.writeId})` : sql.literal("")}
           ORDER BY requested_at, write_id LIMIT ${wanted}`,
@@ -125,8 +137,10 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
       change(sql`UPDATE ${table} SET (${columns}) = (${valuesOf(record)}) ${markAsNew(database, table, record)}
         WHERE write_id = ${record.writeId} AND version = ${expectedVersion} RETURNING ${durably(database)}`),
     ...versionsIn(database, table),
-    listOpen: listLive(OPEN),
-    listGranted: listLive(GRANTED),
+    listOpen: listWhere((now) => liveIn(OPEN, now)),
+    listGranted: listWhere((now) => liveIn(GRANTED, now)),
+    listExpired: listWhere((now) => sql`${sql.literal(OPEN)} AND expires_at <= ${wholeBound(Math.floor(now))}`),
+    listUnannounced: listWhere(() => sql.literal(UNANNOUNCED)),
     hasOpen: makeHasOpen(database, table, (now) => liveIn(OPEN, now)),
     prune: (expiredBefore) => deleteAll(database, table, sql`keep_until < ${wholeBound(expiredBefore)}`, "keep_until")
   }
@@ -147,6 +161,8 @@ export const openApprovals = (database: Database): Effect.Effect<ApprovalStore |
         compareAndSet: refuse,
         listOpen: refuse,
         listGranted: refuse,
+        listExpired: refuse,
+        listUnannounced: refuse,
         hasOpen: refuse,
         prune: refuse
       })

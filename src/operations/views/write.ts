@@ -3,10 +3,11 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Classified } from "../../errors/colours.ts"
+import { endingOf } from "../../writes/approvals/news.ts"
 import type { PendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import { toPendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import type { ApprovalRecord, Request } from "../../writes/approvals/request.ts"
-import { isActive, isLive, isOpen, requestsOf } from "../../writes/approvals/request.ts"
+import { isActive, isLive, isOpen, isTaken, requestsOf } from "../../writes/approvals/request.ts"
 import { writeIdOf } from "../../writes/keys.ts"
 import type { Labels } from "../../writes/labels.ts"
 import { isIn, sentParamsOf, shownVersionOf } from "../../writes/reading.ts"
@@ -73,16 +74,22 @@ export interface ViewOptions {
   readonly reveal?: boolean | undefined
 }
 
-const approvalStates = { open: "open", granted: "granted", taken: "used", spent: "used" } as const
+const approvalStateOf = (record: ApprovalRecord, now: number): ApprovalView["state"] => {
+  const { current } = record
+  if (current.state === "denied") return "denied"
+  if (current.state === "withdrawn") return endingOf(current) === "expired" ? "expired" : "withdrawn"
+  if (current.state === "spent" || isTaken(current)) return "used"
+  if (!isActive(record, now)) return "expired"
+  return current.state === "open" ? "open" : "granted"
+}
 
 const viewApproval = (record: ApprovalRecord, now: number, { reveal }: ViewOptions): ApprovalView => {
-  const { state, decision } = record.current
+  const { decision } = record.current
   const request = toPendingApproval(record)
   const shown = reveal && isOpen(record.current, now) ? request : withMaskedParams(request)
-  const expired = (state === "open" || state === "granted") && !isActive(record, now)
   return {
     ...shown,
-    state: state === "denied" || state === "withdrawn" ? state : expired ? "expired" : approvalStates[state],
+    state: approvalStateOf(record, now),
     decision,
     masked: JSON.stringify(shown.params) !== JSON.stringify(request.params)
   }

@@ -73,9 +73,11 @@ export const endRequest = /* @__PURE__ */ Effect.fnUntraced(function* (
     if (!(yield* withStoreTimeout(store, deadlineAt))) return { _tag: "Beaten" }
   }
   const ending = current.refusal ?? (isLive(current, at.now) ? wanted : { outcome: "expired" })
+  // No fence stops a sender of the second 0.1.0 that has taken the grant.
+  const isUnsure = isUnanswered || current.state === "taken"
   const next = isAppliedUnder(current, write)
     ? spend(record, at)
-    : end(record, isUnanswered ? { ...ending, mayHaveLanded: true } : ending, at)
+    : end(record, isUnsure ? { ...ending, mayHaveLanded: true } : ending, at)
   const isStored = yield* withStoreTimeout(() => approvals.compareAndSet(record.version, next), deadlineAt)
   return isStored ? { _tag: "Ended", record: next } : { _tag: "Beaten" }
 })

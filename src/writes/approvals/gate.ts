@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
 import { amend } from "../../errors/construct.ts"
 import { logProblem } from "../../telemetry/logs.ts"
+import { isIn } from "../reading.ts"
 import type { WriteRecord } from "../record.ts"
 import type { WriteStatus } from "../status.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../store/access.ts"
@@ -139,6 +140,9 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
     ruling ??= { reason: yield* rule }
     const reasons = [ruling.reason, over?.reason].filter((reason) => reason !== undefined)
     if (reasons.length > 0) {
+      // Another call may have made the write since this one read its record. Nobody must be asked about it again.
+      const isSpent = record?.current.state === "spent" && isAboutThisRecord(gate, record)
+      if (record && isSpent && isIn(yield* readWrite(stores, record), "Applied")) return yield* contended(gate)
       if (!earlierOf(record, now)) return yield* denied(status, undefined, `over ${MAX_EARLIER} requests for it were denied.`)
       if (yield* withStoreTimeout(() => desk.store.hasOpen(desk.maxOpen, now), gate.deadlineAt)) {
         const full = `${desk.maxOpen} requests are waiting for approval already, which is the limit (maxOpen).`

@@ -2,18 +2,19 @@ import * as Effect from "effect/Effect"
 import { storeUnavailable } from "../store/access.ts"
 import type { MemoryIndex } from "./memoryIndex.ts"
 import { makeMemoryIndex } from "./memoryIndex.ts"
-import type { ApprovalRecord } from "./request.ts"
-import { isLive, lastExpiryOf } from "./request.ts"
+import { newsOf } from "./news.ts"
+import type { ApprovalRecord, Request } from "./request.ts"
+import { isGrant, isLive, lastExpiryOf } from "./request.ts"
 import type { ApprovalStore, OpenPage } from "./service.ts"
 
-const listLive =
-  (index: MemoryIndex) =>
+const listOf =
+  (index: MemoryIndex, isWanted: (request: Request, now: number) => boolean) =>
   ({ now, limit, after, scope }: OpenPage) =>
     Effect.sync(() =>
       index.page(
         after && { at: after.requestedAt, writeId: after.writeId },
         limit,
-        (record) => isLive(record.current, now) && (scope ?? record.scope) === record.scope
+        (record) => isWanted(record.current, now) && (scope ?? record.scope) === record.scope
       )
     )
 
@@ -22,10 +23,9 @@ export const makeMemoryApprovalStore = (capacity: number): ApprovalStore => {
   const records = new Map<string, ApprovalRecord>()
   const open = makeMemoryIndex(({ current }) => (current.state === "open" ? current.requestedAt : undefined))
   const openUntil = makeMemoryIndex(({ current }) => (current.state === "open" ? current.expiresAt : undefined))
-  const granted = makeMemoryIndex(({ current }) =>
-    current.state === "granted" || current.state === "taken" ? current.requestedAt : undefined
-  )
-  const indexes = [open, openUntil, granted]
+  const granted = makeMemoryIndex(({ current }) => (isGrant(current) ? current.requestedAt : undefined))
+  const unannounced = makeMemoryIndex((record) => (newsOf(record) ? record.current.requestedAt : undefined))
+  const indexes = [open, openUntil, granted, unannounced]
 
   const put = (record: ApprovalRecord): true => {
     for (const index of indexes) index.replace(records.get(record.writeId), record)
@@ -50,8 +50,10 @@ export const makeMemoryApprovalStore = (capacity: number): ApprovalStore => {
       }),
     compareAndSet: (version, record) =>
       Effect.sync(() => records.get(record.writeId)?.version === version && put(record)),
-    listOpen: listLive(open),
-    listGranted: listLive(granted),
+    listOpen: listOf(open, isLive),
+    listGranted: listOf(granted, isLive),
+    listExpired: listOf(open, (request, now) => !isLive(request, now)),
+    listUnannounced: listOf(unannounced, () => true),
     hasOpen: (count, now) => Effect.sync(() => openUntil.countAfter({ at: now }) >= count),
     prune: (expiredBefore) => Effect.sync(() => prune(expiredBefore))
   }

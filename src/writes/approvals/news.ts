@@ -19,7 +19,7 @@ export interface ApprovalChange {
   readonly note?: string | undefined
   /** For `refused`: the error's code. */
   readonly code?: string | undefined
-  /** Set when the grant of an idempotent write ends after a send that got no clear answer. */
+  /** Set if the write may have been made all the same, as when an idempotent write got no clear answer. */
   readonly mayHaveLanded?: boolean | undefined
 }
 

@@ -17,7 +17,7 @@ const Ending = Schema.Struct({
   note: optionalText,
   /** The code of the error that refused the write. */
   code: optionalText,
-  /** An idempotent write was sent under the grant, and got no clear answer. */
+  /** An idempotent write got no clear answer under the grant, or the second 0.1.0 had taken it. */
   mayHaveLanded: Schema.optionalKey(Schema.Boolean)
 })
 

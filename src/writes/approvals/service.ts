@@ -29,6 +29,10 @@ export interface ApprovalStore {
   readonly listOpen: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
   /** As `listOpen`, for the records whose latest request is granted or taken. */
   readonly listGranted: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
+  /** As `listOpen`, for the records whose latest request is open and has expired by `now`. */
+  readonly listExpired: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
+  /** In the same order, and whatever their expiry: every record for which `newsOf` gives something, and maybe others. */
+  readonly listUnannounced: (page: OpenPage) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
   /** Optional. The `version` of each of up to 1,000 records that exist. Without it, parked workflows read one by one. */
   readonly readVersions?:
     | ((writeIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, Classified>)

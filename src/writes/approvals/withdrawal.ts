@@ -15,7 +15,7 @@ const MAX_TRIES = 16
 
 const MADE = "its write has been made"
 
-const UNANSWERED = "its write was sent and got no clear answer"
+const UNANSWERED = "its write may have been made"
 
 const BY_OLDER_RELEASE = "a process of the second 0.1.0 may have sent its write"
 

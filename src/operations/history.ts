@@ -57,7 +57,11 @@ const ofRequest = (request: Request, labels: Labels, now: number): Array<History
   const isEnded = withdrawnAt !== undefined
   if (isEnded && endingOf(request) !== "expired") {
     const { by, note, code } = request.ending ?? {}
-    const details = { ...(by !== undefined && { by }), ...(note !== undefined && { note }), ...(code && { outcome: code }) }
+    const details = {
+      ...(by !== undefined && { by }),
+      ...(note !== undefined && { note }),
+      ...(code && { outcome: code })
+    }
     entries.push({ at: withdrawnAt, event: "approval_withdrawn", ...details, approvalId })
   } else if (isEnded || (isUnended(request) && !isTaken(request) && expiresAt <= now)) {
     entries.push({ at: expiresAt, event: "approval_expired", approvalId })
@@ -69,7 +73,10 @@ const ofRequest = (request: Request, labels: Labels, now: number): Array<History
 const recovered = (record: WriteRecord): Array<HistoryEntry> => {
   const { history = [], state, claimedAt, idempotencyKey } = record
   const entries: Array<HistoryEntry> = []
-  if (!record.damaged && !history.some(({ event }) => event === "claimed" || event === "listed" || event === "refused")) {
+  if (
+    !record.damaged &&
+    !history.some(({ event }) => event === "claimed" || event === "listed" || event === "refused")
+  ) {
     entries.push({ at: claimedAt, event: "claimed", idempotencyKey })
     if (state._tag === "Unknown" && !state.onlyPersonSettles && !state.accepted) {
       entries.push({ at: state.endedAt, event: "unanswered", ...describeFailure(state.failure) })

@@ -27,7 +27,7 @@ const faultInRequest = (sent: Sent, facts: Facts): string | undefined => {
   })?.bouncedAt
   const holds = (grant: Decision) =>
     (sent.awaited ?? grant.approvalId) === grant.approvalId &&
-    !facts.withdrawn.has(grant.approvalId) &&
+    sent.at <= (facts.withdrawn.get(grant.approvalId) ?? Infinity) &&
     sent.callBegan <= grant.ended + expiresAfter + skew &&
     (spentAt === undefined || grant.ended >= spentAt || sent.callBegan <= spentAt) &&
     !wasReplaced(grant, sent.callBegan, facts)

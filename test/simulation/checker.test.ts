@@ -20,7 +20,13 @@ const decision = (more: Partial<Decision> = {}): Decision => {
   const times = { listedAt: 1, began: 2, ended: 3, requestExpiresAt: 100 }
   return { ...target, ...times, approvalId: "a", granted: true, answer: "made", ...more }
 }
-const terms = { settleAfterIsTrue: true, maxOccurrences: 2, expiresAfter: 100, skew: 0, withdrawn: new Set<string>() }
+const terms = {
+  settleAfterIsTrue: true,
+  maxOccurrences: 2,
+  expiresAfter: 100,
+  skew: 0,
+  withdrawn: new Map<string, number>()
+}
 const check = (facts: Partial<Facts>) =>
   violationsOf({ ...terms, ledger: [], requests: [], results: [], decisions: [], ...facts })
 
@@ -52,7 +58,7 @@ it.each<[string, Partial<Facts>]>([
   ["expired, withdrawn or spent", { ...gated(200), decisions: [decision()] }],
   ["expired, withdrawn or spent", { ...gated(30), ...askedAgain, decisions: [decision()] }],
   ["expired, withdrawn or spent", { ...gated(30), ledger: [bounced], decisions: [decision()] }],
-  ["expired, withdrawn or spent", { ...gated(30), withdrawn: new Set(["a"]), decisions: [decision()] }],
+  ["expired, withdrawn or spent", { ...gated(30), withdrawn: new Map([["a", 25]]), decisions: [decision()] }],
   ["had denied it", { requests: [sent(3, 30)], decisions: [decision({ granted: false })] }],
   ["decided twice", { decisions: [decision(), decision({ granted: false })] }],
   ["after it had expired", { decisions: [decision({ began: 100 })] }],

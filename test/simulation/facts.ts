@@ -67,8 +67,8 @@ export interface Facts {
   readonly requests: ReadonlyArray<Sent>
   readonly results: ReadonlyArray<CallResult>
   readonly decisions: ReadonlyArray<Decision>
-  /** The requests for approval that a write's history has shown as withdrawn. */
-  readonly withdrawn: ReadonlySet<string>
+  /** When each request for approval was stored as withdrawn. A grant can be, after a send that had no effect. */
+  readonly withdrawn: ReadonlyMap<string, number>
   readonly settleAfterIsTrue: boolean
   readonly maxOccurrences: number
   readonly expiresAfter: number

@@ -67,7 +67,7 @@ export const makeStore = (world: World, remote: Remote) => {
   const { simulator, dice, strikes, atOnce } = world
   const store = Effect.runSync(Effect.provide(IdempotencyStore.IdempotencyStore, IdempotencyStore.layerMemory))
   const approvals = makeMemoryApprovalStore(1000)
-  const withdrawn = new Set<string>()
+  const withdrawn = new Map<string, number>()
   const latest = new Map<string, WriteRecord>()
   const claimants = new Map<string, unknown>()
 
@@ -139,8 +139,8 @@ export const makeStore = (world: World, remote: Remote) => {
     const counted = Effect.map(change, (stored) => {
       if (!stored) return false
       for (const { approvalId, state } of [...to.earlier, to.current])
-        if (state === "withdrawn") withdrawn.add(approvalId)
-      world.count(`approval: ${to.current.state}`)
+        if (state === "withdrawn" && !withdrawn.has(approvalId)) withdrawn.set(approvalId, simulator.now())
+      world.count(`approval: ${to.current.state === "granted" && to.current.claim ? "taken" : to.current.state}`)
       world.note?.(`approval ${to.scope}/${to.key}/${to.occurrence}: ${to.current.state}`)
       return true
     })

@@ -81,7 +81,9 @@ export const pending: (page?: Page) => Effect.Effect<Array<PendingApproval>, Cla
     }
     const { store } = deskOf(yield* Approvals)
     const page = { now: yield* Clock.currentTimeMillis, limit, after, scope }
-    const records = yield* state === "open" ? withStoreTimeout(() => store.listOpen(page)) : listUnsentGrants(store, page)
+    const records = yield* state === "open"
+      ? withStoreTimeout(() => store.listOpen(page))
+      : listUnsentGrants(store, page)
     return records.map(toPendingApproval)
   })
 

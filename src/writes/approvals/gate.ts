@@ -46,7 +46,9 @@ const REPLACED = { outcome: "withdrawn", note: "A later call of the same write t
 
 const MAX_TRIES = 16
 
-const unsent = Effect.mapError((error: Classified) => (error.applied === "no" ? error : amend(error, { applied: "no" })))
+const unsent = Effect.mapError((error: Classified) =>
+  error.applied === "no" ? error : amend(error, { applied: "no" })
+)
 
 const contended = ({ status }: Gate) =>
   storeUnavailable(`${status.intent.tool} was not sent, because other calls kept changing its approval.`)
@@ -143,7 +145,8 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
       // Another call may have made the write since this one read its record. Nobody must be asked about it again.
       const isSpent = record?.current.state === "spent" && isAboutThisRecord(gate, record)
       if (record && isSpent && isIn(yield* readWrite(stores, record), "Applied")) return yield* contended(gate)
-      if (!earlierOf(record, now)) return yield* denied(status, undefined, `over ${MAX_EARLIER} requests for it were denied.`)
+      if (!earlierOf(record, now))
+        return yield* denied(status, undefined, `over ${MAX_EARLIER} requests for it were denied.`)
       if (yield* withStoreTimeout(() => desk.store.hasOpen(desk.maxOpen, now), gate.deadlineAt)) {
         const full = `${desk.maxOpen} requests are waiting for approval already, which is the limit (maxOpen).`
         return yield* storeUnavailable(`${intent.tool} was not sent, and no approval was asked for. ${full}`)
@@ -153,7 +156,8 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
       const ended = yield* endRequest(stores, record, REPLACED)
       if (ended._tag === "Beaten") continue
       // Another call has claimed the write since this one read its record.
-      const isOvertaken = ended._tag === "UnderWay" || (ended.record.current.state === "spent" && isAboutThisRecord(gate, record))
+      const isOvertaken =
+        ended._tag === "UnderWay" || (ended.record.current.state === "spent" && isAboutThisRecord(gate, record))
       if (isOvertaken) return yield* contended(gate)
       record = ended.record
     }

@@ -30,10 +30,12 @@ export const listUnsentGrants = /* @__PURE__ */ Effect.fnUntraced(function* (
   for (let { after } = page; ;) {
     const limit = page.limit - found.length
     const records = yield* withStoreTimeout(() => approvals.listGranted({ ...page, limit, after }))
-    for (const record of records) if (isActive(record, page.now) && (yield* isUnsent(approvals, record))) found.push(record)
+    for (const record of records)
+      if (isActive(record, page.now) && (yield* isUnsent(approvals, record))) found.push(record)
     const last = records.at(-1)
     // Requests made since the list began could keep it going for ever.
-    if (!last || records.length < limit || found.length >= page.limit || last.current.requestedAt > page.now) return found
+    if (!last || records.length < limit || found.length >= page.limit || last.current.requestedAt > page.now)
+      return found
     after = placeOf(last)
   }
 })

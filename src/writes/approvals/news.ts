@@ -38,7 +38,11 @@ const changesOf = (record: ApprovalRecord, request: Request): Array<ApprovalChan
   if (state === "spent") changes.push({ outcome: "sent", at: request.spentAt ?? record.updatedAt })
   if (state === "withdrawn") {
     const outcome = endingOf(request)
-    changes.push({ ...request.ending, outcome, at: outcome === "expired" ? expiresAt : (request.withdrawnAt ?? expiresAt) })
+    changes.push({
+      ...request.ending,
+      outcome,
+      at: outcome === "expired" ? expiresAt : (request.withdrawnAt ?? expiresAt)
+    })
   }
   return changes.map((change) => ({ ...change, id: `${approvalId}/${change.outcome}` }))
 }

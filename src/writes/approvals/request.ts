@@ -126,7 +126,8 @@ export const isLive = (request: Request, now: number): boolean => now < request.
 
 export const isOpen = (request: Request, now: number): boolean => request.state === "open" && isLive(request, now)
 
-export const isStandingDenial = (request: Request, now: number): boolean => request.state === "denied" && isLive(request, now)
+export const isStandingDenial = (request: Request, now: number): boolean =>
+  request.state === "denied" && isLive(request, now)
 
 export const denialOf = (record: ApprovalRecord | undefined, paramsHash: string, now: number): Request | undefined =>
   requestsOf(record).find((request) => request.paramsHash === paramsHash && isStandingDenial(request, now))

@@ -1,0 +1,45 @@
+/** The entry points that an Effect program calls itself. */
+import { Effect } from "effect"
+import { Tool, Toolbox } from "effect-triage"
+import type { Write } from "../kinds.ts"
+import { toTheEnd } from "../time.ts"
+import type { App, Call, Entry } from "./entry.ts"
+import { cannotResume, codeOf, hasNoRuns, SCOPE } from "./entry.ts"
+
+/** The tool and the parameters with which code, and not a model, would make this call. */
+export const resolve = ({ tools }: App, { name, arguments: { occurrence, ...order } }: Call) => {
+  const tool = tools.find((each) => each.name === name) as Write & { occurrence: (n: number) => Write }
+  return { tool: occurrence === undefined ? tool : tool.occurrence(occurrence), order }
+}
+
+export const okOrCode = <R>(call: Effect.Effect<unknown, { readonly code: string }, R>) =>
+  Effect.match(call, { onSuccess: () => "ok", onFailure: ({ code }) => code })
+
+const answerOf = <R>(heard: Effect.Effect<ReadonlyArray<string>, never, R>) =>
+  toTheEnd(Tool.withScope(heard, SCOPE)).pipe(Effect.map((codes) => ({ heard: codes })))
+
+export const direct: ReadonlyArray<Entry> = [
+  {
+    name: "tool.call",
+    lacks: hasNoRuns,
+    ask: (app, calls) =>
+      answerOf(
+        Effect.forEach(calls, (call) => {
+          const { tool, order } = resolve(app, call)
+          return okOrCode(tool.call(order))
+        })
+      )
+  },
+  {
+    name: "Toolbox.execute",
+    lacks: hasNoRuns,
+    ask: ({ tools }, calls) =>
+      answerOf(Effect.forEach(calls, (call) => Effect.map(Toolbox.make(...tools).execute(call), codeOf)))
+  },
+  {
+    name: "Toolbox.executeAll",
+    lacks: { ...cannotResume, stopSignal: "It gives only results, and its run ends with them." },
+    ask: ({ tools }, calls) =>
+      answerOf(Effect.map(Toolbox.make(...tools).executeAll(calls), (results) => results.map(codeOf)))
+  }
+]

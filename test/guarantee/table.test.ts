@@ -1,0 +1,44 @@
+/**
+ * Each rule of the guarantee, for each kind of write, through each entry point. The judge is the bank's ledger. To run
+ * one rule, kind or entry point, give part of its name to `vitest -t`.
+ */
+import { Effect } from "effect"
+import { beforeAll, describe, expect, it } from "vitest"
+import { temporaryPaths } from "../support/postgresAndSqlite.ts"
+import type { Rule } from "./cell.ts"
+import { makeTemplate, runCell } from "./cell.ts"
+import { agents } from "./entries/agents.ts"
+import { direct } from "./entries/direct.ts"
+import { frameworks } from "./entries/frameworks.ts"
+import { workflows } from "./entries/workflows.ts"
+import { kinds } from "./kinds.ts"
+import { atMostOnce } from "./rules/atMostOnce.ts"
+import type { Lacks } from "./traits.ts"
+
+const entries = [...direct, ...agents, ...frameworks, ...workflows]
+
+const rules: ReadonlyArray<Rule> = [...atMostOnce]
+
+const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)
+
+const nextPath = temporaryPaths()
+
+let template = ""
+
+beforeAll(() => Effect.runPromise(makeTemplate((template = nextPath()))))
+
+const files = { nextPath, template: () => template }
+
+for (const rule of rules) {
+  describe(rule.name, () => {
+    for (const kind of kinds.filter(fits(rule))) {
+      for (const entry of entries.filter(fits(rule))) {
+        it(`${kind.name}, through ${entry.name}`, () => runCell(rule, kind, entry, files))
+      }
+    }
+  })
+}
+
+it("every rule has a kind of write and an entry point that it applies to", () => {
+  expect(rules.filter((rule) => !kinds.some(fits(rule)) || !entries.some(fits(rule)))).toEqual([])
+})

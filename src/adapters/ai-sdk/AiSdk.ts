@@ -33,13 +33,16 @@ type WithInput<T, Input> = T extends { readonly type: "provider" }
       inputExamples?: Array<{ input: Input }>
     }
 
-/** The input schemas made here, by which `repairToolCall` knows our tools from others in the same record. */
+/** The input schemas that were made here. `repairToolCall` uses them to tell this library's tools from other tools. */
 const ours = new WeakSet<object>()
 
-/** Results given in a run that should stop. The SDK's steps leave out an approved call, which may be the reason. */
+/**
+ * The results that were given when their session should stop. `shouldStop` cannot always see the reason in the steps,
+ * because the SDK leaves a call that was approved out of them.
+ */
 const lastResults = new WeakSet<object>()
 
-const NOT_AS_SHOWN = "its schema would change its input a second time, so the tool would not get what was shown"
+const NOT_AS_SHOWN = "decoding its input again would change it, so the tool would not get the input that was shown"
 
 const timedOut = (signal: AbortSignal): boolean =>
   signal.reason instanceof Error && signal.reason.name === "TimeoutError"
@@ -47,7 +50,7 @@ const timedOut = (signal: AbortSignal): boolean =>
 /**
  * The `tools` of `generateText`, `streamText` or an agent, typed by name. Each run that uses them is a `Session` of its
  * own. A call's `input` is what `run` will get, as JSON; but arguments that the toolbox will refuse are left as they
- * came, so a `toolApproval` rule may meet a missing field. A toolbox with a `scoped` tool compiles only with a `scope`.
+ * came, so a `toolApproval` rule may find a field missing. A toolbox with a `scoped` tool compiles only with a `scope`.
  *
  * ```ts
  * import { generateText, isStepCount, type LanguageModel } from "ai"
@@ -105,7 +108,7 @@ export function tools<R, E>(
           ? await session.execute({ id, name, arguments: args.value }, { signal })
           : notRun(NOT_AS_SHOWN)
 
-        // After a tool's timeout the SDK goes on, and the model must read what happened. An abort ends the run.
+        // An abort must end the run, so it is thrown. After a tool's timeout the run goes on, and the model needs the result.
         if (signal?.aborted && !timedOut(signal) && result.status === "error") throw signal.reason
         runs.note(result, session)
         if (session.shouldStop()) lastResults.add(result)
@@ -147,8 +150,10 @@ export const shouldStop = ({ steps }: { readonly steps: ReadonlyArray<Step> }): 
 }
 
 /**
- * The `repairToolCall` option. It hands the toolbox what the SDK would refuse: arguments that are not JSON, and a name in
- * the wrong case. It asks no model, and leaves other tools' calls alone. SDK 6 names the option
+ * The `repairToolCall` option. It passes two things that the SDK would refuse on to the toolbox: arguments that are not
+ * JSON, and a name in the wrong case.
+ *
+ * It asks no model, and leaves other tools' calls alone. SDK 6 names the option
  * `experimental_repairToolCall`.
  *
  * ```ts

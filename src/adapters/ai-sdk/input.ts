@@ -40,7 +40,7 @@ function keepContent(this: Record<string, unknown>, key: string, value: unknown)
   return content instanceof Map || content instanceof Set ? [...content] : content
 }
 
-/** What the model sent for an approved call, which SDK 7.1 keeps beside the request. Nothing for any other call. */
+/** For an approved call, gives the arguments that the model sent. SDK 7.1 keeps them in the request for approval. */
 const approvalIn = (messages: ReadonlyArray<ModelMessage>, callId: string): { readonly sent: unknown } | undefined => {
   const answered = partsOf(messages.at(-1)).flatMap((part) =>
     part.type === "tool-approval-response" ? [part.approvalId] : []
@@ -63,10 +63,10 @@ export interface Execution {
 }
 
 export interface Inputs {
-  /** Arguments that the toolbox will refuse are passed on, so that it is the one to say why. */
+  /** Arguments that are not valid are passed on, so that the toolbox can tell the model why. */
   readonly fromModel: (sent: unknown) => Promise<object>
   readonly isFromModel: (input: unknown) => input is object
-  /** The arguments to give the toolbox; nothing, if `run` would not get what `input` shows. It never rejects. */
+  /** The arguments to give the toolbox, or `None` if `run` would not get what `input` shows. It never rejects. */
   readonly argumentsFor: (input: unknown, execution: Execution) => Promise<Option.Option<unknown>>
 }
 
@@ -103,7 +103,7 @@ export const makeInputs = <R, E>(
       const fresh = Predicate.isObject(input) ? sentFor.get(input) : undefined
       if (fresh?.isValid && isSame(fresh.sent, input)) return Option.some(input)
       const known = fresh ?? approvalIn(messages, toolCallId)
-      // Code that calls `execute` by itself gives arguments. A wrapper that copies `input` may give parameters.
+      // Code that calls `execute` directly gives raw arguments. A wrapper that copies `input` may give decoded ones.
       if (known === undefined && !(hasChangedAny && messages.length > 0)) return Option.some(asSent(input))
       // Decoding `input` would apply a schema's transforms a second time, so what the model sent comes first.
       if (known?.sent !== undefined && isSame(await paramsOf(known.sent, abortSignal), input)) {

@@ -1,7 +1,8 @@
 /**
- * Finds the run that a call belongs to. The SDK tells a tool nothing of its run, and one agent may serve many at once.
- * But a step's calls share one array of messages, and later steps' messages hold the very objects that earlier calls took
- * and gave. The history that a run returns is a copy, so the next run of a conversation is not taken for the last.
+ * Finds the run that a call belongs to. The SDK does not tell a tool which run it is in, and one agent may serve many runs
+ * at once. Two facts identify a run. The calls of one step get the same array of messages. And the messages of a later
+ * step hold the same objects that earlier calls had as inputs and results. The history that a run returns is a copy, so
+ * the next run of the same conversation is seen as a new one.
  */
 import type { ModelMessage } from "ai"
 import type { Session } from "../../toolbox/session/run.ts"
@@ -30,7 +31,7 @@ interface Step {
 
 export interface Runs {
   readonly sessionOf: (messages: ReadonlyArray<ModelMessage>, callId: string) => Session
-  /** A later step whose messages hold this object is of the same run. */
+  /** Remembers an input or a result, so that a later step whose messages hold it gets the same session. */
   readonly note: (payload: object, session: Session) => void
 }
 
@@ -43,13 +44,14 @@ export const makeRuns = (start: () => Session): Runs => {
     const at = messages.findLastIndex((message) => partsOf(message).map(payloadOf).some(isKnown))
     const known = partsOf(messages[at]).map(payloadOf).find(isKnown)
     if (known === undefined) return undefined
-    // SDK 6's `streamText` returns the objects themselves. `prepareStep` may add a user's message in mid-run.
+    // SDK 6's `streamText` returns its history uncopied, so a known object may be from a run that has ended. A user's
+    // message alone does not show that, because `prepareStep` can add one in the middle of a run.
     const since = messages.slice(at + 1)
     const hasEnded = stoppedAt.has(known) || since.some(isFinalAnswer)
     return hasEnded && since.some(({ role }) => role === "user") ? undefined : byPayload.get(known)
   }
 
-  /** Approved calls get the caller's own array, which may be passed again, as it was or with more in it. */
+  /** Approved calls get the caller's own array. The caller may pass it to a new run, unchanged or with more messages. */
   const isOver = (step: Step, messages: ReadonlyArray<ModelMessage>, callId: string): boolean =>
     step.length !== messages.length ||
     (step.callIds.has(callId) && partsOf(messages.at(-1)).some(({ type }) => type === "tool-approval-response"))

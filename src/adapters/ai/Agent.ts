@@ -32,9 +32,9 @@ export type {
 } from "./outcome.ts"
 
 /**
- * Runs the model and its tool calls under a fresh loop guard. It fails when the prompt is unusable, when `checkpoint`
- * fails, or when the model's own failure outlasts its retries; the last has the history as `partialResult`. It throws,
- * naming the option, if one makes no sense.
+ * Runs the model and its tool calls under a new loop guard. It fails if the prompt is not valid, if `checkpoint` fails,
+ * or if the model still fails after its retries. In that last case, the error's `partialResult` is the history so far.
+ * It throws if an option is not valid, and the message names the option.
  *
  * Given a history, it first finds out what became of each write that is in doubt or has no result, and sends each call
  * that a person has approved since.
@@ -54,9 +54,11 @@ export const run = <R, R2 = never, E = never, R3 = never>(
   prepareRun("Agent.run", options)()
 
 /**
- * `Agent.run` as a stream: its events, the text of each reply as it arrives, and last `Finished`. After `ModelRetried`,
- * the deltas of that reply so far are void. A slow reader does not hold the run back, and one that leaves interrupts
- * it, perhaps in the middle of a write, so give it a `checkpoint`.
+ * `Agent.run` as a stream. It gives the run's events, the text of each reply as it arrives, and last `Finished`. After
+ * `ModelRetried`, discard the deltas of the reply that failed. A slow reader does not slow the run down.
+ *
+ * When the reader leaves, the run stops. A send that has begun is first finished and recorded, within its timeout, and
+ * no other send begins. Pass a `checkpoint` if you want to continue such a run later.
  *
  * ```ts
  * import { Console, Effect, Stream } from "effect"
@@ -78,7 +80,7 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
   R | R2 | R3 | LanguageModel.LanguageModel | Breaker
 > => {
   const start = prepareRun("Agent.stream", options)
-  // The queue has no limit of its own: a reader must not stall a write between its attempts. It holds one run at most.
+  // The queue is unbounded, so that a slow reader cannot stall a write between attempts. The run's limits bound its size.
   return Stream.unwrap(
     Effect.gen(function* () {
       const queue = yield* Queue.unbounded<StreamEvent, TransientError | PermanentError | E | Cause.Done>()
@@ -94,9 +96,9 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
 }
 
 /**
- * A history in which one call has this result. If the model has read the old result, the new one is appended as news.
- * The store learns nothing from it, so a write that is listed stays listed: prefer `Confirmations.resolve`. It throws if
- * there is no such call.
+ * Gives a copy of the history in which one call has this result. If the model has already read the old result, the new
+ * one is appended in a message of its own. The store is not changed, so a write that is listed for a person stays
+ * listed. Prefer `Confirmations.resolve` where you can. It throws if the history has no call with this id.
  *
  * ```ts
  * import { Agent } from "effect-triage/ai"
@@ -109,13 +111,13 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
 export const withResult = (history: History, callId: string, result: ToolResult): History => {
   const turns = turnsOf(Prompt.make(history).content)
   const target =
-    turns.flatMap((turn) => turn.slots).findLast(({ call }) => call.id === callId) ??
+    turns.flatMap((turn) => turn.entries).findLast(({ call }) => call.id === callId) ??
     Check.reject("Agent.withResult: callId", "the id of a call in the history", callId)
   return toHistory(withResults(turns, new Map([[target, result]])))
 }
 
 /**
- * Explains a toolbox's results to a model, in any framework. Add it to your own system prompt: nothing sends it for you.
+ * Explains a toolbox's results to a model, in any framework. It is sent only if you add it to your system prompt.
  *
  * ```ts
  * import { Agent } from "effect-triage/ai"

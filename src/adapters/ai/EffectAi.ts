@@ -29,7 +29,7 @@ export type Services<Tools extends Record<string, AiTool.Any>, P> =
   | AiTool.HandlerServices<Tools[keyof Tools]>
   | PolicyServices<P>
 
-/** A Toolkit's tools, once those that have a handler answer with a toolbox's results. */
+/** A Toolkit's tools after `guard`. Each tool that has a handler now answers with a toolbox's results. */
 export type Guarded<Tools extends Record<string, AiTool.Any>> = {
   readonly [Name in keyof Tools]: AiTool.RequiresHandler<Tools[Name]> extends true ? ToolboxTool : Tools[Name]
 }
@@ -54,7 +54,7 @@ export const toolkit = <R>(
 ): Effect.Effect<Toolkit.WithHandler<Record<string, ToolboxTool>>, never, R> => serve(toolbox, {})
 
 /**
- * A Toolkit that you already have, as a `toolkit` option whose handlers are guarded. They still come from your own
+ * Guards the handlers of a Toolkit that you already have, and gives a `toolkit` option. The handlers still come from your
  * Layer, and their failures and defects go through `Classify.error`. It throws if a tool with a handler has no policy.
  *
  * ```ts
@@ -102,7 +102,7 @@ export function toolbox(original: Toolkit.Any, policies: Record<string, Policy<A
 }
 
 /**
- * In the handler of a guarded write, the key to send with its request. Anywhere else it is a defect.
+ * The idempotency key to send with a request. Use it in the handler of a guarded write. Anywhere else it is a defect.
  *
  * ```ts
  * import { Effect } from "effect"

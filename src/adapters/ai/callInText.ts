@@ -26,6 +26,6 @@ const isBareJson = (text: string, isTool: (name: string) => boolean): boolean =>
   return isTool(call.name) && ("arguments" in call || "parameters" in call)
 }
 
-/** Prose that quotes a call, in the middle of a sentence or as code, is no call. */
+/** An answer that only quotes a call, in a sentence or as an example of code, does not count. */
 export const isCallInText = (text: string, isTool: (name: string) => boolean): boolean =>
   isMarkup(text.trim(), isTool) || isBareJson(text.trim(), isTool)

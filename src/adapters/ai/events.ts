@@ -6,10 +6,10 @@ import type { Call, Event } from "./outcome.ts"
 
 const LISTENER_TIMEOUT = "10 seconds"
 
-/** Takes a thunk, so that a run with no listener builds no events. */
+/** Takes a function, so that a run with no listener builds no events. */
 export type Emit = (event: () => Event) => Effect.Effect<void>
 
-/** A listener runs between a write's attempts, so neither its failure nor its hanging may get out. */
+/** A listener can run between a write's attempts, so a listener that fails or hangs must not affect the run. */
 export const makeEmit = <R>(
   listener: ((event: Event) => Effect.Effect<unknown, unknown, R>) | undefined
 ): Effect.Effect<Emit, never, R> =>

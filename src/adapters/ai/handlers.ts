@@ -39,14 +39,14 @@ const recognise = (thrown: unknown): Classified | undefined => {
   return isClassified(thrown) || error.code !== "internal_error" ? error : undefined
 }
 
-/** What is not recognised stays as it is, so that it is logged in full and hidden from the model, like any bug. */
+/** A failure that nothing recognises becomes a defect. Like any bug, it is logged in full and hidden from the model. */
 const classifier = (tool: AiTool.Any, policy: Policy<AiTool.Any> | undefined) => {
   const isDeclared = Schema.is(tool.failureSchema)
   const colourOf = (failure: unknown): Classified | undefined => {
     if (!isDeclared(failure)) return recognise(failure)
     const known = policy?.classify?.(failure) ?? recognise(failure)
     if (known !== undefined || tool.failureMode !== "return") return known
-    // The tool's author meant the model to read this one. Only `classify` can say that nothing was changed.
+    // The tool's author meant the model to read this failure. Without `classify`, a write may still have happened.
     const message = `${tool.name} failed. What it reported is in partial_result.`
     const encode = Schema.encodeUnknownSync(Schema.toCodecJson(tool.failureSchema as Schema.Codec<unknown, unknown>))
     return permanent({ code: "business_reject", applied: "maybe", message, partialResult: encode(failure) })
@@ -80,7 +80,7 @@ const adopt = (owner: string, tool: AiTool.Any, policy: Policy<AiTool.Any> | und
   return defineByPolicy(owner, policy, given)
 }
 
-/** `owner` goes before the error for a policy that is missing or makes no sense. */
+/** It throws if a policy is missing or not valid. `owner` starts that error's message. */
 export const adoptAll = (
   owner: string,
   tools: Record<string, AiTool.Any>,

@@ -65,15 +65,16 @@ export const resultPart = (
 ): Prompt.ToolResultPart =>
   Prompt.toolResultPart({ id, name, result, isFailure: result.status === "error", providerExecuted: false, options })
 
-/** An assistant message and all that follows it, up to the next one. */
+/** One reply of the model, with the messages that follow it up to the next reply. */
 export interface Turn {
   readonly head: Prompt.Message
-  readonly slots: ReadonlyArray<Slot>
-  /** The messages after the head, without the results that are in `slots`. */
+  readonly entries: ReadonlyArray<CallEntry>
+  /** The messages after the head, without the results that are in `entries`. */
   readonly rest: Messages
 }
 
-export interface Slot {
+/** One call of a reply, with what the history says about its result. */
+export interface CallEntry {
   readonly call: Call
   readonly part: Prompt.ToolResultPart | undefined
   /** The options of the message that holds `part`, such as a cache breakpoint, if it has any. */
@@ -86,7 +87,7 @@ const turnOf = (head: Prompt.Message, after: Messages, newsOf: ReadonlyMap<strin
   const holders = new Map(
     after.flatMap((message) => (message.role === "tool" ? message.content.map((part) => [part, message] as const) : []))
   )
-  const slots = callsIn(head).map((call): Slot => {
+  const entries = callsIn(head).map((call): CallEntry => {
     const part = [...holders.keys()].find(
       (p): p is Prompt.ToolResultPart => p.type === "tool-result" && p.id === call.id
     )
@@ -99,10 +100,13 @@ const turnOf = (head: Prompt.Message, after: Messages, newsOf: ReadonlyMap<strin
     const content = message.content.filter((part) => holders.has(part))
     return content.length === 0 ? [] : [Prompt.toolMessage({ content, options: message.options })]
   })
-  return { head, slots, rest }
+  return { head, entries, rest }
 }
 
-/** The latest news about each call, by the place of the call's message. News is about the last call before it with its id. */
+/**
+ * The latest news about each call, by the position of the call's message. If several calls share an id, a piece of news
+ * is about the last one before it.
+ */
 const newsByPlace = (messages: Messages): Map<number, Map<string, News>> => {
   const placeOfCall = new Map<string, number>()
   const found = new Map<number, Map<string, News>>()
@@ -122,32 +126,32 @@ export const turnsOf = (messages: Messages): Array<Turn> => {
 }
 
 /** Results come straight after their calls, and in their order, as providers demand. */
-const messagesOf = ({ head, slots, rest }: Turn): Messages => {
-  const answered = slots.filter((slot) => slot.part !== undefined)
+const messagesOf = ({ head, entries, rest }: Turn): Messages => {
+  const answered = entries.filter((entry) => entry.part !== undefined)
   const groups = Arr.isArrayNonEmpty(answered) ? Arr.groupWith(answered, (a, b) => a.options === b.options) : []
   const results = groups.map((group) =>
-    Prompt.toolMessage({ content: group.flatMap((slot) => slot.part ?? []), options: group[0].options })
+    Prompt.toolMessage({ content: group.flatMap((entry) => entry.part ?? []), options: group[0].options })
   )
   return [head, ...results, ...rest]
 }
 
-/** Whether the model has replied since it was sent this result. Its provider may then have signed over the result. */
-export const hasBeenRead = (turns: ReadonlyArray<Turn>, slot: Slot): boolean =>
-  slot.part !== undefined && (slot.news !== undefined || !turns.at(-1)?.slots.includes(slot))
+/** Whether the model has replied since it was sent this result. If so, signed reasoning may depend on the result. */
+export const hasBeenRead = (turns: ReadonlyArray<Turn>, entry: CallEntry): boolean =>
+  entry.part !== undefined && (entry.news !== undefined || !turns.at(-1)?.entries.includes(entry))
 
 /**
  * The history in which these calls have these results. A result that the model has not read is replaced. One that it
  * has read stays as it is, and news about it is appended, because providers sign their reasoning over earlier messages.
  */
-export const withResults = (turns: ReadonlyArray<Turn>, results: ReadonlyMap<Slot, ToolResult>): Messages => {
+export const withResults = (turns: ReadonlyArray<Turn>, results: ReadonlyMap<CallEntry, ToolResult>): Messages => {
   const news: Array<Prompt.Message> = []
-  const update = (slot: Slot): Slot => {
-    const result = results.get(slot)
-    if (result === undefined) return slot
-    if (!hasBeenRead(turns, slot)) return { ...slot, part: resultPart(slot.call, result, slot.part?.options) }
-    news.push(newsMessage(slot.call, result))
-    return slot
+  const update = (entry: CallEntry): CallEntry => {
+    const result = results.get(entry)
+    if (result === undefined) return entry
+    if (!hasBeenRead(turns, entry)) return { ...entry, part: resultPart(entry.call, result, entry.part?.options) }
+    news.push(newsMessage(entry.call, result))
+    return entry
   }
-  const messages = turns.flatMap((turn) => messagesOf({ ...turn, slots: turn.slots.map(update) }))
+  const messages = turns.flatMap((turn) => messagesOf({ ...turn, entries: turn.entries.map(update) }))
   return [...messages, ...news]
 }

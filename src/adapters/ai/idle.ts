@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type { TransientError } from "../../errors/colours.ts"
 import { transient } from "../../errors/construct.ts"
 
-/** Fails once `limit` milliseconds have passed since it began, or since the last call of the function that it gives. */
+/** Runs `use`, and fails it if `limit` milliseconds pass without a call of `onContent`. */
 export const withIdleTimeout = <A, E, R>(
   limit: number | undefined,
   use: (onContent: () => void) => Effect.Effect<A, E, R>

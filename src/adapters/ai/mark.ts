@@ -1,4 +1,4 @@
-/** What this library notes on a reply that has calls. Stored histories hold it, so fields can only be added. */
+/** The note that is stored on each reply that has calls. Stored histories hold it, so only add optional fields. */
 import * as Prompt from "effect/ai/Prompt"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
@@ -10,12 +10,12 @@ import type { Toolbox } from "../../toolbox/Toolbox.ts"
 import { currentScope } from "../../tools/call.ts"
 import type { Call } from "./outcome.ts"
 
-/** Our entry among a message's provider options. */
+/** The name of this library's entry in a message's provider options. */
 export const MARK = "effect-triage"
 
 const PlannedCall = Schema.Struct({
   callId: Schema.String,
-  /** Left out when only running the call can tell, as with a sequence. */
+  /** The write that the call makes. Left out if that is known only by running the call, as with a sequence. */
   write: Schema.optionalKey(
     Schema.Struct({
       writeId: Schema.String,
@@ -27,11 +27,11 @@ const PlannedCall = Schema.Struct({
   ),
   /** The tool had a user's own `call`, which may have made another write than this one. */
   wrapped: Schema.optionalKey(Schema.Boolean),
-  /** Its stored result must not be shown without the tool's schema. */
+  /** The result may hold secrets, so it must not be shown without the tool's schema to hide them. */
   secrets: Schema.optionalKey(Schema.Boolean)
 })
 
-/** The first release stored only `scope`. */
+/** The first 0.1.0 stored only `scope`. */
 const Mark = Schema.Struct({
   scope: Schema.optionalKey(Schema.String),
   /** In epoch milliseconds. No call of the reply began earlier. */
@@ -48,7 +48,7 @@ const decode = Schema.decodeUnknownOption(Mark)
 
 const decodeScope = Schema.decodeUnknownOption(Schema.Struct({ scope: Schema.String }))
 
-/** A mark that is damaged proves nothing about its writes, but still keeps its scope. */
+/** If a mark is damaged, its writes are ignored. Its scope is still read, so that no other scope can resume it. */
 export const markOf = ({ options }: Prompt.Message): Mark =>
   Option.getOrElse(
     Option.orElse(decode(options[MARK]), () => decodeScope(options[MARK])),

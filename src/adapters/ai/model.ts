@@ -1,4 +1,4 @@
-/** One turn of the model: retry → breaker → timeout → request. No tool runs in here, so a retry cannot rerun one. */
+/** One turn of the model: retry → breaker → timeout → request. No tool runs here, so a retry cannot repeat one. */
 import * as LanguageModel from "effect/ai/LanguageModel"
 import type * as Prompt from "effect/ai/Prompt"
 import * as Toolkit from "effect/ai/Toolkit"
@@ -33,7 +33,7 @@ import { CurrentWatch } from "./wire/watch.ts"
 
 /** How the model's own calls are protected. */
 export interface ModelOptions {
-  /** For each attempt. 5 minutes by default. */
+  /** The longest that one request may take. 5 minutes by default. */
   readonly timeout?: Duration.Input | undefined
   /** For `Agent.stream`: the longest time with no new content, from the request on. Pings do not count. None by default. */
   readonly idleTimeout?: Duration.Input | undefined
@@ -46,9 +46,9 @@ export interface ModelOptions {
 
 /** What came of asking the model. */
 export interface Asked {
-  /** There is none if the run's tokens were spent first. */
+  /** Missing if the run's tokens were spent before the model gave a reply. */
   readonly reply: Reply | undefined
-  /** The history that was answered: the one given, or that without reasoning which the provider has rejected. */
+  /** The history that the model answered. If the provider rejected its signed reasoning, that has been removed. */
   readonly messages: Messages
 }
 
@@ -63,7 +63,7 @@ export interface Listeners {
   readonly meter: Meter
 }
 
-/** Checks the options at once, and gives a way to ask the model for each run. `owner` goes before an option's error. */
+/** Checks the options at once, and gives a way to ask the model for each run. `owner` starts each error message. */
 export const prepareModel = (
   owner: string,
   definitions: ReadonlyArray<Definition>,
@@ -95,7 +95,7 @@ export const prepareModel = (
     }))
   }
 
-  /** One request, whose tokens are counted however it ends. */
+  /** Makes one request, and counts its tokens even if it fails. */
   const metered = (prompt: Prompt.Prompt, { onDelta, meter }: Listeners) =>
     withIdleTimeout(onDelta && idleTimeout, (onContent) => {
       const watch: Watch = { onContent, tokens: undefined, reachedLengthLimit: false }
@@ -125,7 +125,7 @@ export const prepareModel = (
     let replacesEveryId = false
     const beforeWait = (error: TransientError, attempt: number, wait: number) =>
       emit(() => ({ _tag: "ModelRetried", attempt, error, wait: Duration.millis(wait) }))
-    /** Tells a listener that the model is asked again, and so that the text so far is void. */
+    /** Tells a listener that the model is asked again, so that it discards the text so far. */
     const startOver = ({ message }: Classified) => beforeWait(transient({ code: "server_error", message }), 1, 0)
     const plan = { backoff, dependency, beforeWait, allows: () => !meter.isSpent() }
 
@@ -140,7 +140,7 @@ export const prepareModel = (
       }
       const error = result.failure
       if (isTransient(error) && meter.isSpent()) return { reply: undefined, messages }
-      // Each of these two removes its own cause, so the model is asked at most twice more.
+      // Each of these two remedies can apply only once, so the model is asked at most twice more.
       if (refusesReasoning(error, messages))
         return yield* Effect.andThen(startOver(error), ask(withoutSignedReasoning(messages)))
       if (replacesEveryId || !refusesIds(error, messages)) return yield* error

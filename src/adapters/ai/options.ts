@@ -17,7 +17,7 @@ import { prepareModel } from "./model.ts"
 import type { Event, History, Outcome, StreamEvent } from "./outcome.ts"
 import { makeMeter } from "./usage.ts"
 
-/** The limits of one run. A run that goes on from a history starts afresh. */
+/** The limits of one run. A run that continues from a history counts from zero. */
 export interface Limits extends LoopGuard.Options {
   /** How many replies the model may give, empty ones included. `maxToolCalls` + 5 by default. */
   readonly maxTurns?: number | undefined
@@ -35,22 +35,23 @@ export interface Options<R, R2 = never, E = never, R3 = never> {
   readonly prompt: string | History | Prompt.Prompt
   readonly limits?: Limits | undefined
   readonly model?: ModelOptions | undefined
-  /** Told of each event as it happens. The run waits for it, for up to 10 seconds; if it fails, that is only logged. */
+  /** Called for each event. The run waits up to 10 seconds for it. If it fails, that is logged and the run goes on. */
   readonly onEvent?: ((event: Event) => Effect.Effect<unknown, unknown, R2>) | undefined
   /**
-   * Stores the history, before a reply's calls and after their results. The run waits for it, with no timeout of its
-   * own. If it fails, the run fails with that error and sends nothing more. The last answer is only in the outcome.
+   * Stores the history. It is called before a reply's calls run, and again after their results. The run waits for it
+   * with no timeout. If it fails, the run fails with that error and sends nothing more. It is not called for the final
+   * answer, so store the outcome's history too.
    */
   readonly checkpoint?: ((history: History) => Effect.Effect<unknown, E, R3>) | undefined
   /**
-   * What the run does while a write is in doubt or waits for approval: `"pause"` at once, which is the default, or go on
-   * `"read-only"`, with every write `cancelled`. Either way it ends in `NeedsConfirmation`.
+   * What the run does while a write is in doubt or waits for approval. With `"pause"`, the default, it ends at once.
+   * With `"read-only"`, the model goes on, and new writes get `cancelled`. Either way it ends in `NeedsConfirmation`.
    */
   readonly onDoubt?: "pause" | "read-only" | undefined
   /**
-   * For a write of a checkpoint that was never sent: `"tell"` the model so, which is the default, or `"send"` it, for a
-   * job that nobody can have changed their mind about. `"send"` needs a store that outlives the process, since for a
-   * day after the checkpoint it takes a missing record as proof.
+   * What to do with a write that a checkpoint holds and that was never sent. `"tell"`, the default, tells the model so.
+   * `"send"` sends it, which suits a job with no user who could have changed their mind. Use `"send"` only with a store
+   * that outlives the process: for a day after the checkpoint, it takes a missing record as proof that nothing was sent.
    */
   readonly onUnsent?: "tell" | "send" | undefined
 }

@@ -15,7 +15,7 @@ export interface Call {
   readonly arguments: unknown
 }
 
-/** The tokens of all of a run's requests, in the shape of `ModelReplied`'s `usage`. Discarded replies add to the totals. */
+/** The tokens of all of a run's requests, in the shape of `ModelReplied`'s `usage`. Discarded replies count too. */
 export interface Usage {
   readonly inputTokens: {
     readonly total: number
@@ -38,13 +38,13 @@ export interface Answered {
 /** A write that paused a run. */
 export interface WriteInDoubt {
   readonly call: Call
-  /** What `Confirmations.find` takes. */
+  /** Pass it to `Confirmations.find`. */
   readonly writeId: string
-  /** What the model would read about it. */
+  /** The message of the call's result, as the model would read it. */
   readonly message: string
-  /** A run always sets it. `Confirmations` settles a doubt, and `Approvals` decides an approval. */
+  /** Use `Confirmations` to settle a doubt, and `Approvals` to decide an approval. A run always sets this field. */
   readonly reason?: "in_doubt" | "approval"
-  /** With `"approval"`: what `Approvals.grant` and `Approvals.deny` take. */
+  /** Set if the reason is `"approval"`. Pass it to `Approvals.grant` or `Approvals.deny`. */
   readonly approvalId?: string
 }
 
@@ -59,14 +59,14 @@ export interface NeedsConfirmation {
   readonly usage?: Usage
 }
 
-/** Why a run was stopped. The last two are the provider's, unless `Stopped` names a `limit`. */
+/** Why a run was stopped. The provider causes the last two, unless `Stopped` names a `limit`. */
 export type StopReason = "loop_detected" | "max_tool_calls" | "max_turns" | "length" | "content_filter"
 
 /** The run ended without an answer. */
 export interface Stopped {
   readonly _tag: "Stopped"
   readonly reason: StopReason
-  /** With `"length"`: the limit is the run's own, and not the provider's. */
+  /** Set if the reason is `"length"` because of the run's own limit, and not because of the provider's. */
   readonly limit?: "maxTokens"
   readonly history: History
   /** Left out if the provider has reported none. */
@@ -85,15 +85,15 @@ interface Retried {
 
 /** What happens in a run. */
 export type Event =
-  /** Before the reply's calls run. `history` ends in those calls: use `checkpoint` to store it. */
+  /** Comes before the reply's calls run, so `history` ends in those calls. To store it, use `checkpoint`. */
   | { readonly _tag: "ModelReplied"; readonly text: string; readonly usage: Response.Usage; readonly history: History }
   | ({ readonly _tag: "ModelRetried" } & Retried)
   | { readonly _tag: "ToolCalled"; readonly call: Call }
   | ({ readonly _tag: "ToolRetried"; readonly call: Call } & Retried)
-  /** As each call ends, which is before the loop guard adds any `warning`. */
+  /** Comes as each call ends. The loop guard adds its `warning` later, so this result has none. */
   | { readonly _tag: "ToolFinished"; readonly call: Call; readonly result: ToolResult }
 
-/** A piece of a reply, as it arrives. After `ModelRetried`, the earlier pieces of that reply are void. */
+/** A piece of a reply, as it arrives. After `ModelRetried`, discard the earlier pieces of that reply. */
 export type Delta =
   | { readonly _tag: "TextDelta"; readonly text: string }
   | { readonly _tag: "ReasoningDelta"; readonly text: string }

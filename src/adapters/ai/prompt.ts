@@ -17,7 +17,7 @@ export interface Sending {
 
 const LEFT_OUT = "Earlier messages of this conversation have been left out."
 
-/** A model can make up a name, such as `multi_tool_use.parallel`, that its own provider refuses to be sent back. */
+/** A model can invent a name, such as `multi_tool_use.parallel`, that its own provider then refuses in a request. */
 const sendableName = (name: string, known: ReadonlySet<string>): string =>
   known.has(name) || isSendableName(name) ? name : name.slice(0, 64).replace(/[^\w-]/g, "_") || "_"
 
@@ -27,7 +27,7 @@ const paired = (messages: Messages, { names, replacesEveryId }: Sending): Messag
   let unanswered: Array<{ readonly stored: string; readonly sent: string }> = []
 
   const sendCall = (call: Prompt.ToolCallPart, isFromAgent: boolean): Prompt.ToolCallPart => {
-    // Kimi and LiteLLM need their own odd ids back, so an id that an agent's model gave is kept until one is refused.
+    // Kimi and LiteLLM need their unusual ids back. So ids from an agent's own run are kept until a provider refuses one.
     const isKept = replacesEveryId ? /^[a-z\d]{9}$/i.test(call.id) : isFromAgent || isSendableId(call.id)
     let id = isKept ? call.id : plainId(call.id)
     if (taken.has(id)) id = plainId(`${id} ${taken.size}`)
@@ -54,7 +54,7 @@ const paired = (messages: Messages, { names, replacesEveryId }: Sending): Messag
   })
 }
 
-/** Gemini and Bedrock refuse a conversation that begins with a call, and every provider one that has no message. */
+/** Gemini and Bedrock refuse a conversation that begins with a call, and every provider refuses an empty one. */
 const withOpening = (messages: Messages): Messages => {
   const at = messages.findIndex(({ role }) => role !== "system")
   const first = messages[at]

@@ -1,4 +1,7 @@
-/** Two refusals of a history that a changed request can mend. Providers name them only in words, and have no code. */
+/**
+ * Recognises when a provider refuses a history's call ids or its signed reasoning, since a changed request can mend
+ * both. Providers have no error code for either, so this reads their messages.
+ */
 import type * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import * as Struct from "effect/Struct"
@@ -37,7 +40,7 @@ const unlinked = <Part extends Prompt.AssistantMessagePart>(part: Part): Part =>
   return { ...part, options }
 }
 
-/** All of it goes, since each signature also covers the reasoning before it. */
+/** Removes all signed reasoning, since each signature also covers the reasoning before it. */
 export const withoutSignedReasoning = (messages: Messages): Messages =>
   messages.flatMap((message): Messages => {
     if (!hasSignedReasoning(message)) return [message]

@@ -45,7 +45,7 @@ const AS_TEXT = "The call was written as text, and text is never run. Make it as
 
 export const readReply = ({ names }: Reading, reply: Replied): Effect.Effect<Reply, Classified> => {
   const { content, text, finishReason } = reply
-  // A model of your own may report no ending at all. Its reply came in one piece, and so is whole.
+  // A user's own model may report no ending at all. Its reply came in one piece, so it is taken as whole.
   const hasEnding = content.some((part) => part.type === "finish")
   if (hasEnding && ["error", "other", "unknown"].includes(finishReason)) {
     return Effect.fail(notWhole(`The model's reply is not known to be whole: it ended with "${finishReason}".`))
@@ -61,7 +61,7 @@ export const readReply = ({ names }: Reading, reply: Replied): Effect.Effect<Rep
 /** The body of the HTTP reply behind a provider's error, or nothing. */
 export const httpBodyOf = (error: unknown): string => textOf(objectAt(objectAt(error, "reason"), "http").body)
 
-/** Groq checks the model's calls itself, and answers 400 when one is bad. */
+/** Groq checks the model's calls itself, and answers 400 if one is not valid. This gives its explanation. */
 const failedToolUse = (failure: unknown): string | undefined => {
   const error = objectAt(parse(httpBodyOf(failure)), "error")
   return error.code === "tool_use_failed" ? textOf(error.message) : undefined

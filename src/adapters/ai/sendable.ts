@@ -19,7 +19,7 @@ export const explainRefusedName = (names: ReadonlyArray<string>, refusal: string
   )
 }
 
-/** Anthropic takes only these characters in a call's id, and OpenAI's chat completions only this many. */
+/** Anthropic accepts only these characters in a call's id, and OpenAI's chat completions accept at most 40. */
 export const isSendableId = (id: string): boolean => /^[\w-]{1,40}$/.test(id)
 
 /** Nine letters and digits, which every provider takes, Mistral too. The same id always gives the same ones. */
@@ -27,7 +27,7 @@ export const plainId = (id: string): string => digest(id).slice(0, 9)
 
 export const RESULTS_READ = "I have read these results."
 
-/** Mistral refuses any message straight after a tool's but the assistant's, so `bridge` goes between them. */
+/** After a tool's result, Mistral accepts only an assistant message. `bridge` makes one wherever it is missing. */
 export const inTurnOrder = <M extends { readonly role?: unknown }>(
   messages: ReadonlyArray<M>,
   bridge: () => M

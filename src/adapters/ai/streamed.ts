@@ -16,7 +16,7 @@ const deltaOf = (part: Response.AnyPart): Delta | undefined => {
   return isReasoning ? { _tag: "ReasoningDelta", text: part.delta } : undefined
 }
 
-/** A stream that ends without its `finish` part has been cut, however cleanly. */
+/** A stream that ends without a `finish` part is incomplete, even if its connection closed normally. */
 export const gather = Effect.fnUntraced(function* <E, R>(
   parts: Stream.Stream<Response.AnyPart, E, R>,
   onDelta: OnDelta,

@@ -10,7 +10,7 @@ export interface Meter {
   /** Adds one request. `reported` is what the provider gave with a reply, and `seen` is what the transform saw. */
   readonly add: (reported: Response.Usage | undefined, seen: Watch["tokens"]) => Effect.Effect<void>
   readonly isSpent: () => boolean
-  /** The field for an outcome, which has none if no request was counted. */
+  /** The `usage` field of an outcome. It is left out if no tokens were counted. */
   readonly read: () => { readonly usage?: Usage }
 }
 

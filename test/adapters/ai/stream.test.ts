@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Latch, Layer, Stream } from "effect"
-import { Toolbox } from "effect-triage"
+import { Confirmations, Tool, Toolbox } from "effect-triage"
 import { Agent } from "effect-triage/ai"
 import { ScriptedModel } from "effect-triage/testing"
 import { startChatMock, wireOf } from "../../../examples/support/chatMock.ts"
@@ -153,4 +153,18 @@ it.live("keeps a reply's calls when its last chunk has an odd envelope", () =>
     yield* Effect.provide(Stream.runDrain(Agent.stream({ toolbox, prompt: "Go." })), [provider(url), services])
     expect(looked).toEqual(["A"])
   })
+)
+
+const labelled = <A, E, R>(stream: Stream.Stream<A, E, R>, labels: Record<string, string>) =>
+  Effect.context<R>().pipe(
+    Tool.withLabels(labels),
+    Effect.map((context) => Stream.provideContext(stream, context)),
+    Stream.unwrap
+  )
+
+it.effect("labels that are attached to a stream reach the records of its writes", () =>
+  Effect.gen(function* () {
+    yield* Stream.runDrain(labelled(Agent.stream({ toolbox: makeShop().toolbox, prompt: "Go." }), { chat: "c-1" }))
+    expect(yield* Confirmations.pending()).toMatchObject([{ labels: { chat: "c-1" } }])
+  }).pipe(Effect.provide([ScriptedModel.layer([{ calls: [refundOf("lost")] }]), services]))
 )

@@ -12,7 +12,7 @@ import { writeIdOfApproval } from "../../../writes/approvals/request.ts"
 import type { OpenCall } from "./comparedCall.ts"
 import type { Emit } from "../events.ts"
 import { announceRetries } from "../events.ts"
-import type { Messages, Slot, Turn } from "../history.ts"
+import type { Messages, CallEntry, Turn } from "../history.ts"
 import { hasBeenRead, turnsOf, withResults } from "../history.ts"
 import { markOf } from "../mark.ts"
 import { approvalIdOf, OTHER_SCOPE, settleCall } from "./openCall.ts"
@@ -46,12 +46,12 @@ export interface Resumed {
 }
 
 /** The call's result as the history last gave it. News that closes a call keeps none. */
-const storedResultOf = ({ part, news }: Slot): unknown => (news ? news.result : part?.result)
+const storedResultOf = ({ part, news }: CallEntry): unknown => (news ? news.result : part?.result)
 
 /** Doubts come first, since one that remains holds back every send. */
-const passOf = (slot: Slot): number | undefined => {
-  if (slot.part === undefined) return 2
-  return { in_doubt: 0, approval: 1, none: undefined }[holdsOf(slot.call, storedResultOf(slot))[0]?.reason ?? "none"]
+const passOf = (entry: CallEntry): number | undefined => {
+  if (entry.part === undefined) return 2
+  return { in_doubt: 0, approval: 1, none: undefined }[holdsOf(entry.call, storedResultOf(entry))[0]?.reason ?? "none"]
 }
 
 /** What a result waits for. If only its words have changed, a model that has read it needs no news. */
@@ -64,29 +64,29 @@ export const resume = Effect.fnUntraced(function* <R>(
 ): Effect.fn.Return<Resumed, PermanentError, R> {
   const scope = yield* currentScope
   const turns = turnsOf(stored)
-  const open = turns.flatMap((turn) => turn.slots.map((slot) => ({ turn, slot, pass: passOf(slot) })))
-  if (open.some(({ turn, slot }) => slot.part === undefined && (markOf(turn.head).scope ?? scope) !== scope)) {
+  const open = turns.flatMap((turn) => turn.entries.map((entry) => ({ turn, entry, pass: passOf(entry) })))
+  if (open.some(({ turn, entry }) => entry.part === undefined && (markOf(turn.head).scope ?? scope) !== scope)) {
     return yield* permanent({ code: "invalid_param", message: `Agent.run: ${OTHER_SCOPE}` })
   }
 
   const holds: Array<WriteInDoubt> = []
-  const changed = new Map<Slot, ToolResult>()
-  const update = Effect.fnUntraced(function* (turn: Turn, slot: Slot) {
-    const { call } = slot
+  const changed = new Map<CallEntry, ToolResult>()
+  const update = Effect.fnUntraced(function* (turn: Turn, entry: CallEntry) {
+    const { call } = entry
     const onRetry = announceRetries(emit, [call])
     const send: OpenCall<R>["send"] = (renamed, awaitedApproval) =>
       Effect.map(answerOne(toolbox, renamed, { guard: undefined, onRetry, awaitedApproval }), ({ result }) => result)
-    const last = storedResultOf(slot)
+    const last = storedResultOf(entry)
     const earlier = isFailure(last) ? last : undefined
     const [mark, holdWrites] = [markOf(turn.head), reasonToHold(holds)]
     const result = yield* settleCall({ toolbox, scope, mark, call, holdWrites, sendsUnsent, send }, earlier)
     yield* emit(() => ({ _tag: "ToolFinished", call, result }))
     holds.push(...holdsOf(call, result))
-    const gistOf = (given: ToolResult) => (hasBeenRead(turns, slot) ? awaitedBy(call, given) : canonical(given))
-    if (!earlier || gistOf(result) !== gistOf(earlier)) changed.set(slot, result)
+    const gistOf = (given: ToolResult) => (hasBeenRead(turns, entry) ? awaitedBy(call, given) : canonical(given))
+    if (!earlier || gistOf(result) !== gistOf(earlier)) changed.set(entry, result)
   })
   for (const now of [0, 1, 2]) {
-    for (const { turn, slot, pass } of open) if (pass === now) yield* update(turn, slot)
+    for (const { turn, entry, pass } of open) if (pass === now) yield* update(turn, entry)
   }
   return { messages: withResults(turns, changed), holds, hasChanged: changed.size > 0 }
 })

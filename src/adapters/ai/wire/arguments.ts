@@ -24,13 +24,13 @@ const restates = (later: string, earlier: string): boolean => {
   )
 }
 
-/** The last of several statements of the same arguments, or `undefined` if they disagree. `{}` is only a placeholder. */
+/** Given several versions of a call's arguments, gives the last, or `undefined` if they disagree. `{}` is ignored. */
 export const agreed = (statements: ReadonlyArray<string>): string | undefined => {
   const said = statements.filter((text) => text.trim() !== "" && text.trim() !== "{}")
   return said.every((text, at) => at === 0 || restates(text, said[at - 1] ?? "")) ? (said.at(-1) ?? "{}") : undefined
 }
 
-/** Text that is no JSON in any reading is given as it came, so that the toolbox can tell the model what is wrong. */
+/** If no reading of the pieces is JSON, the text is passed on, so that the toolbox can tell the model what is wrong. */
 export const readArguments = (given: ReadonlyArray<string>): Mended<string> => {
   const pieces = given.filter((piece) => piece !== "")
   const joined = pieces.join("")
@@ -45,8 +45,8 @@ export const readArguments = (given: ReadonlyArray<string>): Mended<string> => {
 }
 
 /**
- * Text that the provider would refuse, or would guess at (a field given twice, a number too long to hold), becomes a
- * JSON string, and so reaches the toolbox as it was written.
+ * Effect's providers refuse some arguments, and guess at others, such as a field given twice or a number that is too long.
+ * Such text is wrapped in a JSON string, so that it reaches the toolbox as the model wrote it.
  */
 export const parsable = (text: string): string => {
   if (text.trim() === "") return "{}"

@@ -1,4 +1,4 @@
-/** A failure that came inside a 200, as the reply that it should have been. */
+/** A failure that came inside an HTTP 200, with the status and the error body that it should have had. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Classify from "../../../errors/Classify.ts"
@@ -37,7 +37,7 @@ const statuses: Partial<Record<string, number>> = {
 
 const BAD_REQUEST = /invalid_request|invalid_prompt|request_too_large|context_length|tool_use_failed/
 
-/** An error that says nothing of its kind is taken for the server's, and asked again. */
+/** An error that does not say what kind it is counts as a server error, so the model is asked again. */
 const statusOf = (error: Fields): number => {
   const named = [error.code, error.status, error.status_code].map(Number).find((code) => code >= 400 && code < 600)
   const kind = `${textOf(error.type)} ${textOf(error.code)}`

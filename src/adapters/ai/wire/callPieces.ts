@@ -6,7 +6,7 @@ import { ambiguous } from "./breakdown.ts"
 import type { Mended } from "./format.ts"
 import type { Fields } from "./json.ts"
 
-/** A text that the piece does not give is empty. */
+/** One piece of a call. If it has no id, name or arguments, that field is an empty string. */
 export interface CallPiece {
   readonly index: unknown
   readonly id: string
@@ -66,7 +66,7 @@ const draftsOf = (pieces: ReadonlyArray<CallPiece>): Array<Draft> => {
   return drafts
 }
 
-/** For two drafts that share an id or an index: whether the second is more of the first, and not a call of its own. */
+/** Given two calls that share an id or an index, says whether the second is really the rest of the first. */
 const continues = (first: WholeCall, second: WholeCall, names: ReadonlySet<string>): Mended<boolean> => {
   if (first.name === "" || second.name === "") return Result.succeed(true)
   if (first.name !== second.name) {

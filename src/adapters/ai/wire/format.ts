@@ -24,13 +24,13 @@ export interface Reader {
 export interface Format {
   /** Matches the URL of a request. */
   readonly path: RegExp
-  /** Makes a request's body one that strict endpoints take. Doing it twice changes nothing. */
+  /** Changes a request's body so that strict endpoints accept it. It is safe to apply twice. */
   readonly mendRequest?: (body: Fields) => Fields
   /** Whether this is a whole reply, and not one event of a stream. */
   readonly isWhole: (value: Fields) => boolean
   readonly mendWhole: (body: Fields, exchange: Exchange) => Mended<Fields>
   readonly makeReader: (exchange: Exchange) => Reader
-  /** Whether the model has made progress with this event. A ping is none. */
+  /** Whether this event has new content from the model. A ping does not. */
   readonly hasContent: (event: Fields) => boolean
   /** Whether nothing follows this event. */
   readonly isLast: (event: Fields) => boolean

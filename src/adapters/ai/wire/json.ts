@@ -1,4 +1,4 @@
-/** Reads JSON whose shape nobody has promised. */
+/** Reads JSON that may have any shape. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 

@@ -39,7 +39,7 @@ const mendRequest = (request: Request): Request => {
   return body === undefined || body === asked?.body ? request : HttpClientRequest.bodyJsonUnsafe(request, body)
 }
 
-/** A client can have the transform twice: its own, and that of `withTransform`. */
+/** The replies that are mended already. A client has the transform twice if the user and `withTransform` both add it. */
 const mended = new WeakSet<Reply>()
 
 const withBody = ({ request, headers }: Reply, status: number, text: string): Reply =>
@@ -54,7 +54,7 @@ const asFailure = (response: Reply): Failure =>
 const failureOf = (reply: Reply, { status, error }: Breakdown): Failure =>
   asFailure(withBody(reply, status, JSON.stringify({ type: "error", error: { type: "error", ...error } })))
 
-/** An endpoint names a tool that it refuses only by its place in the request. */
+/** An endpoint that refuses a tool's name gives only the tool's position in the request, so this adds the name. */
 const explainBadRequest = (reply: Reply, text: string, names: ReadonlyArray<string>): Failure => {
   const message = explainRefusedName(names, textOf(objectAt(parse(text), "error").message) || text)
   return message === undefined
@@ -102,7 +102,10 @@ export const transformClient = (client: HttpClient.HttpClient): HttpClient.HttpC
     )
   )
 
-/** The providers that take a transform from the context for whole and streamed replies alike. None is a dependency. */
+/**
+ * The settings of the providers that take a transform from the context, for both whole and streamed replies. They are
+ * found by their keys, so that this library does not depend on those packages.
+ */
 const configs = ["@effect/ai-openai-compat/OpenAiConfig", "@effect/ai-openai/OpenAiConfig"].map((key) =>
   Context.Service<{ readonly transformClient?: typeof transformClient | undefined }>(key)
 )

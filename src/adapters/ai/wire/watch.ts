@@ -6,7 +6,7 @@ import { objectsAt } from "./json.ts"
 export interface Watch {
   /** Called whenever the model has written more, even if that is a call that is held back. */
   readonly onContent: () => void
-  /** The tokens that the endpoint has reported, which a reply that is discarded has cost too. */
+  /** The tokens that the endpoint has reported. They count even if the reply is discarded. */
   tokens: { readonly input: number; readonly output: number } | undefined
   reachedLengthLimit: boolean
 }

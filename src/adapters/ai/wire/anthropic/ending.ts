@@ -29,7 +29,7 @@ export const callPieceOf = (source: Fields, index: unknown): CallPiece => ({
   source
 })
 
-/** A message that was cut off loses its calls, since the provider fails on half of one. */
+/** The calls of a message that was cut off are removed, because Effect's provider fails on an unfinished call. */
 export const endMessage = (
   stopReason: unknown,
   pieces: ReadonlyArray<CallPiece>,

@@ -10,7 +10,7 @@ import { objectAt, objectsAt, parse, textOf } from "../json.ts"
 import { callPieceOf, endMessage, isCall } from "./ending.ts"
 import { makeReader } from "./reader.ts"
 
-/** Anthropic refuses an id with other characters than its own have, and arguments that are not an object. */
+/** Anthropic refuses arguments that are not an object, and an id with anything but letters, digits, `_` and `-`. */
 const mendRequest = (body: Fields): Fields => {
   for (const block of objectsAt(body, "messages").flatMap((message) => objectsAt(message, "content"))) {
     const field = isCall(block) ? "id" : "tool_use_id"

@@ -9,7 +9,7 @@ import type { Exchange, Mended } from "../format.ts"
 import type { Fields } from "../json.ts"
 import { objectAt, textOf } from "../json.ts"
 
-/** The providers know only the first name of each line. */
+/** Each line lists the names that endpoints use for one ending. Effect's providers know only the first. */
 const endings = [
   ["stop", "end_turn", "eos", "eos_token", "stop_sequence", "complete", "normal"],
   ["tool_calls", "tool_call", "function_call", "tool_use"],

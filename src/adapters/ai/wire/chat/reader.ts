@@ -11,7 +11,7 @@ import { appendBlocks, carrierOf, NO_REASONING, takeLists } from "./reasoning.ts
 
 const COUNTS = ["prompt_tokens", "completion_tokens", "total_tokens"]
 
-/** A provider drops a chunk whose envelope it cannot read, and says nothing. The calls would go with it. */
+/** Effect's providers silently drop a chunk that has an unexpected field, and the chunk's calls would be lost with it. */
 const isReadable = (field: string, value: unknown): boolean => {
   if (field === "usage") return Predicate.isObject(value) && COUNTS.every((count) => Number.isInteger(value[count]))
   if (field === "created") return Number.isInteger(value)
@@ -24,7 +24,7 @@ export const makeReader = (exchange: Exchange): Reader => {
   const parts: Array<Fields> = []
   const envelope: Fields = { id: "", model: "", created: 0 }
   let ending: Fields | undefined
-  /** Some endpoints give a `finish_reason` with every call, so one that more pieces have followed proves nothing. */
+  /** Some endpoints give a `finish_reason` after every call. If more pieces follow it, it did not end the reply. */
   let isEndingStale = false
   let text = ""
   let isRefusal = false

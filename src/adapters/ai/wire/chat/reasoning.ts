@@ -1,6 +1,6 @@
 /**
  * Carries the parts of a reply that an endpoint wants back and Effect's providers drop. Both providers keep a reply's
- * reasoning text, so those parts travel at the end of it.
+ * reasoning text, so those parts are added to the end of it. The added text is called the carrier.
  */
 import * as Predicate from "effect/Predicate"
 import type { Fields } from "../json.ts"

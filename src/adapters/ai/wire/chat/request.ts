@@ -1,4 +1,4 @@
-/** Makes a request to `/chat/completions` one that strict endpoints take. Doing it twice changes nothing. */
+/** Changes a request to `/chat/completions` so that strict endpoints accept it. It is safe to apply twice. */
 import { asObject } from "../../../../toolbox/arguments/callArguments.ts"
 import { inTurnOrder, RESULTS_READ } from "../../sendable.ts"
 import type { Fields } from "../json.ts"

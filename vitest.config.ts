@@ -16,6 +16,9 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     // Much of the time goes on waiting for servers and child processes, so no core is kept free.
     maxWorkers: "100%",
+    // Loading the packages anew would cost every file more than a second.
+    isolate: false,
+    setupFiles: ["test/support/betweenFiles.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     coverage: {

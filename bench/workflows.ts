@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises"
 import { Effect } from "effect"
 import { Confirmations, Verdict } from "effect-triage"
 import type { Runner, WorkflowName } from "../test/adapters/workflow/fleet.ts"
-import { formCluster, numbered, removeBundle, spawnRunner, until } from "../test/adapters/workflow/fleet.ts"
+import { formCluster, numbered, spawnRunner, until } from "../test/adapters/workflow/fleet.ts"
 import { makeShop } from "../test/adapters/workflow/shop.ts"
 import { storeAt } from "../test/fixtures/sqlClient.ts"
 import { query, startPostgres } from "../test/support/postgres.ts"
@@ -140,5 +140,5 @@ try {
   console.log("\nWorkflows parked on a write in doubt")
   await Effect.runPromise(whileParked)
 } finally {
-  await Promise.all([postgres.remove(), removeBundle()])
+  await postgres.remove()
 }

@@ -2,6 +2,7 @@ import { fork } from "node:child_process"
 import { once } from "node:events"
 import { Clock, Effect } from "effect"
 import type { Bank } from "../../examples/support/bank.ts"
+import { bundled } from "../support/bundle.ts"
 
 export type Point =
   | "before the claim"
@@ -24,8 +25,9 @@ export interface Job {
 
 /** Starts a worker, and waits until it has loaded. It does not touch the database before `work`. */
 export const startWorker = Effect.gen(function* () {
+  const program = yield* Effect.promise(() => bundled(new URL("worker.ts", import.meta.url)))
   const child = yield* Effect.acquireRelease(
-    Effect.sync(() => fork(new URL("worker.ts", import.meta.url), { execArgv: ["--no-warnings", "--import=tsx"] })),
+    Effect.sync(() => fork(program, { execArgv: ["--no-warnings"] })),
     (started) => Effect.sync(() => started.kill("SIGKILL"))
   )
   const closed = once(child, "close")

@@ -9,6 +9,7 @@ import { SqlStore } from "effect-triage/sql"
 import { SqliteClient } from "../../examples/support/sqlite.ts"
 import { startRelay } from "../fixtures/relay.ts"
 import { storeAt } from "../fixtures/sqlClient.ts"
+import { bundled } from "../support/bundle.ts"
 import { payTool } from "./payTool.ts"
 
 const servicesAt = (db: string) => Layer.mergeAll(storeAt(db), Breaker.layer(), Logger.layer([]))
@@ -41,9 +42,10 @@ const watchLoop = Effect.gen(function* () {
 })
 
 const startChild = Effect.fnUntraced(function* (...args: Array<string>) {
+  const program = yield* Effect.promise(() => bundled(new URL("child.ts", import.meta.url)))
   const child = yield* Effect.acquireRelease(
     Effect.sync(() =>
-      fork(new URL("child.ts", import.meta.url), args, { execArgv: ["--no-warnings", "--import=tsx"] })
+      fork(program, args, { execArgv: ["--no-warnings"] })
     ),
     (started) => Effect.sync(() => started.kill("SIGKILL"))
   )

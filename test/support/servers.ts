@@ -8,6 +8,7 @@ import { delimiter, join } from "node:path"
 const DEBIAN_POSTGRES = "/usr/lib/postgresql"
 
 const folders = (): ReadonlyArray<string> => {
+  if (process.env["HIDE_SERVERS"] === "1") return []
   const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES) : []
   const newestFirst = versions.toSorted((a, b) => Number(b) - Number(a))
   return [
@@ -16,7 +17,7 @@ const folders = (): ReadonlyArray<string> => {
   ]
 }
 
-/** A program's path, from PATH or from where Debian keeps PostgreSQL. */
+/** A program's path, from PATH or from where Debian keeps PostgreSQL. HIDE_SERVERS=1 acts as a machine that has none. */
 export const findProgram = (name: string): string | undefined =>
   folders()
     .map((folder) => join(folder, name))

@@ -1,4 +1,4 @@
-import { afterAll, expect, it } from "@effect/vitest"
+import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Approvals, Confirmations } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
@@ -6,7 +6,7 @@ import { cli } from "../../cli/support.ts"
 import { storeAt } from "../../fixtures/sqlClient.ts"
 import { describeOnBoth } from "../../support/postgresAndSqlite.ts"
 import type { Runner } from "./fleet.ts"
-import { formCluster, numbered, removeBundle, spawnRunner, until } from "./fleet.ts"
+import { formCluster, numbered, spawnRunner, until } from "./fleet.ts"
 import type { Change, Fault } from "./shop.ts"
 import { makeShop } from "./shop.ts"
 
@@ -27,7 +27,6 @@ const command = async (db: string, ...args: ReadonlyArray<string>) =>
 
 const finish = (runner: Runner, orderId: string) => runner.ask({ do: "finish", workflow: "Order", orderId })
 
-afterAll(removeBundle)
 
 // Most of the time goes on waiting for leases and shard locks to end, so the tests run side by side.
 describeOnBoth("Durable runs", ({ dialect, fresh }) => {

@@ -1,13 +1,9 @@
 /** Runners in processes of their own. The benchmark uses them too. */
 import { fork } from "node:child_process"
 import { once } from "node:events"
-import { mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
-import { fileURLToPath } from "node:url"
 import { Effect } from "effect"
-import { build } from "esbuild"
+import { bundled } from "../../support/bundle.ts"
 
 export interface Setup {
   readonly name: string
@@ -49,40 +45,12 @@ interface Message {
   readonly note?: Note
 }
 
-let bundled: Promise<string> | undefined
-
-/** Gives the folder of the runner's bundle. From its sources a runner takes seconds to load, and a suite starts many. */
-const bundleRunner = async (): Promise<string> => {
-  const folder = mkdtempSync(join(tmpdir(), "effect-triage-runner-"))
-  const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url))
-  symlinkSync(realpathSync(pathOf("../../../node_modules")), join(folder, "node_modules"))
-  await build({
-    entryPoints: [pathOf("runner.ts")],
-    outdir: folder,
-    outExtension: { ".js": ".mjs" },
-    bundle: true,
-    // The SQLite driver must stay a separate file, which is loaded after its stand-in has been registered.
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    banner: {
-      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url)'
-    }
-  })
-  return folder
-}
-
-/** Call it once no more runners will be started. */
-export const removeBundle = async (): Promise<void> => {
-  if (bundled) rmSync(await bundled, { recursive: true, force: true })
-}
-
 /** Starts loading at once. It touches no database before `join`, and is killed when the scope closes. */
 export const spawnRunner = Effect.gen(function* () {
-  const folder = yield* Effect.promise(() => (bundled ??= bundleRunner()))
+  const program = yield* Effect.promise(() => bundled(new URL("runner.ts", import.meta.url)))
   const execArgv = ["--no-warnings", "--expose-gc"]
   const child = yield* Effect.acquireRelease(
-    Effect.sync(() => fork(join(folder, "runner.mjs"), { execArgv })),
+    Effect.sync(() => fork(program, { execArgv })),
     (started) => Effect.sync(() => started.kill("SIGKILL"))
   )
   const exited = once(child, "exit")

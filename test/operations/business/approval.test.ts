@@ -6,13 +6,14 @@ import { expect, it } from "vitest"
 import { startBank } from "../../../examples/support/bank.ts"
 import { readApprovals } from "../../../src/operations/stored.ts"
 import { cli } from "../../cli/support.ts"
+import { bundled } from "../../support/bundle.ts"
 import { describeOnBoth } from "../../support/postgresAndSqlite.ts"
 import { applicationAt, eventually, guardedRefund } from "./application.ts"
 
 const startProcess = Effect.fnUntraced(function* (db: string, bank: string) {
-  const options = { execArgv: ["--no-warnings", "--import=tsx"] }
+  const program = yield* Effect.promise(() => bundled(new URL("worker.ts", import.meta.url)))
   const child = yield* Effect.acquireRelease(
-    Effect.sync(() => fork(new URL("worker.ts", import.meta.url), [db, bank], options)),
+    Effect.sync(() => fork(program, [db, bank], { execArgv: ["--no-warnings"] })),
     (started) => Effect.sync(() => started.kill("SIGKILL"))
   )
   const closed = once(child, "close")

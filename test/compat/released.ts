@@ -1,51 +1,35 @@
-/** The first release, built from its commit. */
-import { execFile } from "node:child_process"
+/** The earlier releases, each built from its commit. */
+import { execFileSync } from "node:child_process"
 import { mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { promisify } from "node:util"
-import type * as Core from "effect-triage"
-import type * as Sql from "effect-triage/sql"
+import * as Core from "effect-triage"
+import * as Sql from "effect-triage/sql"
+import { build } from "esbuild"
+import { afterAll } from "vitest"
 
-const COMMIT = "da93ad9"
+/** Today's types describe a release well enough, since its programs still compile. The first has no `Approvals`. */
+export type Release = Omit<typeof Core, "Writes"> & typeof Sql
 
-/** Today's types describe it well enough, since every program of that release still compiles. */
-export type Release = Pick<
-  typeof Core,
-  "Breaker" | "Classify" | "Confirmations" | "IdempotencyStore" | "Reconciler" | "Tool" | "Verdict"
-> &
-  typeof Sql
-
-export const buildRelease = async (): Promise<{ readonly release: Release; readonly remove: () => void }> => {
+const buildRelease = async (commit: string): Promise<Release> => {
   const project = fileURLToPath(new URL("../..", import.meta.url))
   const folder = mkdtempSync(join(tmpdir(), "effect-triage-release-"))
-  const run = (program: string, ...args: Array<string>) => promisify(execFile)(program, args, { cwd: folder })
-  await run(
-    "git",
-    "-C",
-    project,
-    "archive",
-    "-o",
-    join(folder, "source.tar"),
-    COMMIT,
-    "src",
-    "package.json",
-    "tsconfig.json"
-  )
-  await run("tar", "-xf", "source.tar")
+  afterAll(() => rmSync(folder, { recursive: true, force: true }))
+  execFileSync("git", ["-C", project, "archive", "-o", join(folder, "source.tar"), commit, "src"])
+  execFileSync("tar", ["-xf", "source.tar"], { cwd: folder })
   symlinkSync(realpathSync(join(project, "node_modules")), join(folder, "node_modules"))
-  await run(
-    join(folder, "node_modules/.bin/tsc"),
-    "-p",
-    "src/tsconfig.build.json",
-    "--noCheck",
-    "--declaration",
-    "false"
-  )
-  const load = (entry: string): Promise<object> => import(join(folder, "dist", entry))
-  return {
-    release: { ...(await load("index.js")), ...(await load("adapters/sql/index.js")) } as Release,
-    remove: () => rmSync(folder, { recursive: true, force: true })
-  }
+  const outfile = join(folder, "release.mjs")
+  const contents = 'export * from "./src/index.ts"; export * from "./src/adapters/sql/index.ts"'
+  await build({ stdin: { contents, resolveDir: folder }, outfile, bundle: true, format: "esm", packages: "external" })
+  return import(outfile)
 }
+
+export const first: Release = await buildRelease("da93ad9")
+export const second: Release = await buildRelease("07e8429")
+export const current: Release = { ...Core, ...Sql }
+
+export const earlierReleases = [
+  { name: "The first release", earlier: first },
+  { name: "The second release", earlier: second }
+] as const

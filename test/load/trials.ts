@@ -44,9 +44,7 @@ const watchLoop = Effect.gen(function* () {
 const startChild = Effect.fnUntraced(function* (...args: Array<string>) {
   const program = yield* Effect.promise(() => bundled(new URL("child.ts", import.meta.url)))
   const child = yield* Effect.acquireRelease(
-    Effect.sync(() =>
-      fork(program, args, { execArgv: ["--no-warnings"] })
-    ),
+    Effect.sync(() => fork(program, args, { execArgv: ["--no-warnings"] })),
     (started) => Effect.sync(() => started.kill("SIGKILL"))
   )
   const closed = once(child, "close")

@@ -27,7 +27,6 @@ const command = async (db: string, ...args: ReadonlyArray<string>) =>
 
 const finish = (runner: Runner, orderId: string) => runner.ask({ do: "finish", workflow: "Order", orderId })
 
-
 // Most of the time goes on waiting for leases and shard locks to end, so the tests run side by side.
 describeOnBoth("Durable runs", ({ dialect, fresh }) => {
   const spawnFleet = Effect.replicateEffect(spawnRunner, dialect === "pg" ? 2 : 1)

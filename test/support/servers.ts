@@ -3,9 +3,13 @@ import { once } from "node:events"
 import { existsSync, readdirSync } from "node:fs"
 import { createServer } from "node:net"
 import type { AddressInfo } from "node:net"
+import { homedir } from "node:os"
 import { delimiter, join } from "node:path"
 
 const DEBIAN_POSTGRES = "/usr/lib/postgresql"
+
+/** Where `.ci/run` installs Gitea and Mailpit. */
+const SERVICES = join(process.env["XDG_CACHE_HOME"] || join(homedir(), ".cache"), "effect-triage", "services", "bin")
 
 const folders = (): ReadonlyArray<string> => {
   if (process.env["HIDE_SERVERS"] === "1") return []
@@ -13,11 +17,12 @@ const folders = (): ReadonlyArray<string> => {
   const newestFirst = versions.toSorted((a, b) => Number(b) - Number(a))
   return [
     ...(process.env["PATH"] ?? "").split(delimiter).filter((folder) => folder !== ""),
-    ...newestFirst.map((version) => join(DEBIAN_POSTGRES, version, "bin"))
+    ...newestFirst.map((version) => join(DEBIAN_POSTGRES, version, "bin")),
+    SERVICES
   ]
 }
 
-/** A program's path, from PATH or from where Debian keeps PostgreSQL. HIDE_SERVERS=1 acts as a machine that has none. */
+/** A program's path, from PATH, from where Debian keeps PostgreSQL, or from the project's cache. HIDE_SERVERS=1 acts as a machine that has none. */
 export const findProgram = (name: string): string | undefined =>
   folders()
     .map((folder) => join(folder, name))

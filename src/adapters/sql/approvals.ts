@@ -24,8 +24,8 @@ const GRANTED = "state IN ('granted', 'taken')"
 const UNANNOUNCED = `substr(record, 1, 9) <> '{"quiet":'`
 
 /**
- * The table cannot gain a column, so a record with nothing to announce begins with a mark that an index can see. The
- * second 0.1.0 erases the mark when it changes a record, so its changes are announced too.
+ * The table cannot gain a column. So a record that has nothing to announce begins with the field `quiet`, which an
+ * index can test. The second 0.1.0 erases that field when it changes a record, so its changes are announced too.
  */
 const textOf = (record: ApprovalRecord): string => toAsciiJson(newsOf(record) ? record : { quiet: true, ...record })
 
@@ -61,7 +61,7 @@ export const approvalsLayout: Layout = {
   ]
 }
 
-/** A scope may hold NUL, and be longer than an index allows. */
+/** The column holds a hash, because a scope may contain NUL or be too long for an index. */
 const hashOf = (scope: string): string => digest(JSON.stringify(scope)).slice(0, 32)
 
 const decodeRecord = Schema.decodeUnknownOption(Schema.fromJsonString(ApprovalRecord))
@@ -89,14 +89,17 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
       ${lastExpiryOf(record)}, ${textOf(record)}`
   }
 
-  /** `select` gives the rows after a place. Its fourth column is the time that they are ordered by. */
+  /**
+   * Reads up to `limit` records. `select` must give the rows after a position, with the time that orders them as the
+   * fourth column.
+   */
   const readPage = Effect.fnUntraced(function* (
     select: (from: Required<Place> | undefined, wanted: number) => Statement<unknown>,
     after: Required<Place> | undefined,
     limit: number
   ) {
     const records: Array<ApprovalRecord> = []
-    // It goes round again only to fill the places of damaged rows.
+    // The loop repeats only when damaged rows were skipped, to fill the page.
     for (let from = after; ;) {
       const wanted = limit - records.length
       const rows = yield* query(select(from, wanted))
@@ -147,8 +150,8 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
 }
 
 /**
- * The approvals of a database, if it has their table. It creates nothing. If the table cannot be used, each
- * operation says why, so that a role with no right to it can still do all the rest.
+ * Opens the table of approvals if the database has one, and creates nothing. If this role may not use the table, the
+ * opening still succeeds and each operation fails with the reason. So commands that need no approvals still work.
  */
 export const openApprovals = (database: Database): Effect.Effect<ApprovalStore | undefined, Classified> =>
   database.run(currentFormat(database, approvalsLayout)).pipe(

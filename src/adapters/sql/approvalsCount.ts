@@ -11,8 +11,8 @@ import type { Database } from "./database.ts"
 import { rowsOf } from "./statements.ts"
 
 /**
- * The mark misses a bulk load on PostgreSQL, and on SQLite a request that the second release opens in an existing row.
- * So no count is trusted for longer than this.
+ * The mark does not rise enough for a bulk load on PostgreSQL, or on SQLite when the second 0.1.0 opens a request in an
+ * existing row. So a count is used for at most this many milliseconds.
  */
 const TRUSTED_FOR = 60_000
 
@@ -22,7 +22,9 @@ const markOf = ({ sql, dialect }: Database, table: Fragment): Fragment =>
     ? sql`txid_snapshot_xmax(txid_current_snapshot())`
     : sql`(SELECT COALESCE(MAX(rowid), 0) FROM ${table})`
 
-/** Transactions that are below the mark but had not ended. Each of them may still add a request. */
+/**
+ * Counts the transactions that began before the mark was read and had not ended. Each of them may still add a request.
+ */
 const underWay = ({ sql, dialect }: Database): Fragment =>
   sql.literal(dialect === "pg" ? "(SELECT COUNT(*) FROM txid_snapshot_xip(txid_current_snapshot()))" : "0")
 

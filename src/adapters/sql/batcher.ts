@@ -1,26 +1,32 @@
-/** Lets the operations that begin in one turn of the event loop share a statement, and so a commit. */
+/**
+ * Gathers the operations that begin in one tick of the event loop into a batch, so that they share one statement and
+ * one commit.
+ */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 
-/** Small enough that one batch does not hold the event loop, or the database's locks, for long. */
+/** A batch is kept small, so that it does not hold the event loop or the database's locks for long. */
 const MAX_MEMBERS = 256
 const MAX_BYTES = 2 * 1024 * 1024
 
-/** With lanes to spare, this many start at once. The database then works on them while this process makes the next. */
+/**
+ * If more than one lane is free, a batch starts as soon as it has this many members. The database then works on it
+ * while this process gathers the next one.
+ */
 const ENOUGH_MEMBERS = 16
 
-/** Into how many parts a batch is split to find the member that made it fail. */
+/** A batch that failed is split into this many parts, to find the member that made it fail. */
 const PARTS = 8
 
 export interface Batching<Input, Output, E> {
-  /** How many batches may be under way. While that many are, the next one grows. */
+  /** How many batches may run at once. While all lanes are busy, new operations wait and join the next batch. */
   readonly lanes: number
   /** Gives one output for each input, in order. */
   readonly run: (inputs: ReadonlyArray<Input>) => Effect.Effect<ReadonlyArray<Output>, E>
-  /** Whether the failure surely changed nothing, and one member may have caused it. */
+  /** Whether the failed batch certainly changed nothing, and a single member may have caused the failure. */
   readonly mayBlameOne: (error: E) => boolean
   readonly idOf: (input: Input) => string
   readonly sizeOf: (input: Input) => number
@@ -29,7 +35,7 @@ export interface Batching<Input, Output, E> {
 interface Member<Input, Output, E> {
   readonly input: Input
   readonly caller: Fiber.Fiber<unknown, unknown>
-  /** Gone once the caller has given up. */
+  /** Becomes `undefined` when the caller is interrupted. */
   resume: ((exit: Exit.Exit<Output, E>) => void) | undefined
   batch: Batch | undefined
 }
@@ -40,8 +46,9 @@ interface Batch {
 }
 
 /**
- * A caller that gives up returns at once. If its operation has not begun, it never does. If it has, later operations
- * with the same id wait for it to end, so that a claim cannot arrive after the change that was meant to release it.
+ * A caller that is interrupted returns at once. If its operation has not begun, it is dropped. If it has begun, later
+ * operations with the same id wait for it to end. Otherwise a claim could reach the database after the change that was
+ * meant to release it.
  */
 export const makeBatcher = <Input, Output, E>(
   options: Batching<Input, Output, E>
@@ -72,7 +79,7 @@ export const makeBatcher = <Input, Output, E>(
     if (members.length === 1 || !Option.exists(Cause.findErrorOption(exit.cause), mayBlameOne)) {
       return members.forEach((member) => member.resume?.(Exit.failCause(exit.cause)))
     }
-    // The parts take no lane, so that operations which had nothing to do with it do not wait.
+    // The parts run outside the lanes, so that unrelated operations do not have to wait for them.
     const size = Math.ceil(members.length / PARTS)
     for (let from = 0; from < members.length; from += size) start(members.slice(from, from + size), () => {})
   }
@@ -108,7 +115,7 @@ export const makeBatcher = <Input, Output, E>(
     const [first] = queue
     if (first === undefined) return
     gathering = true
-    // The wait also lets the event loop turn between the commits of a synchronous driver.
+    // Waiting for a tick also lets other work run between the commits of a synchronous driver.
     first.caller.currentDispatcher.scheduleTask(() => {
       gathering = false
       useLane()

@@ -1,4 +1,7 @@
-/** Stores inserts and compare-and-sets. Those that come together share a commit; a lone one is a plain statement. */
+/**
+ * Stores inserts and compare-and-sets. Changes that arrive together share one commit, and a single change is a plain
+ * statement.
+ */
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Semaphore from "effect/Semaphore"
@@ -11,18 +14,23 @@ import type { Columns } from "./format.ts"
 import { awaitingLock, inOneCommit, isLocked, onConnection } from "./sqliteLock.ts"
 import { durably, hasAny, POSTGRES_LANES, retryingLostRaces } from "./statements.ts"
 
-/** A row to store: in place of the one at the `expected` version or, without that, where there is none. */
+/**
+ * A row to store. With `expected`, it replaces the row at that version. Without it, it is inserted if no row exists.
+ */
 export interface Change {
   readonly row: Columns
   readonly expected: string | undefined
 }
 
-/** Says whether the change was made. It is durable by then. */
+/** Says whether the change was made. If it was, it is already durable. */
 export type StoreChange = (change: Change) => Effect.Effect<boolean, SqlError>
 
 const COLUMNS = "version, state, claimed_at, updated_at, record, write_id"
 
-/** A row that someone has locked holds up its statement for this long, and is then tried alone. */
+/**
+ * A statement waits only this long for a locked row. Its changes are then tried apart, so that one locked row does not
+ * delay the others.
+ */
 const BRIEF_LOCK_WAIT = "set_config('lock_timeout', '50ms', true) IS NOT NULL"
 
 const valuesOf = ({ row, expected }: Change): Array<unknown> => {
@@ -48,7 +56,10 @@ export const plainStatement = (
   return (change) => [change.expected === undefined ? insert : update, valuesOf(change)]
 }
 
-/** After a change that found no others, this many do not wait a turn for company, which would slow a lone caller. */
+/**
+ * When a batch has only one change, this many further changes are stored at once, without waiting a tick for others to
+ * join. Waiting would slow down a caller that writes alone.
+ */
 const DIRECT_CHANGES = 7
 
 const onSqlite = (database: Database): StoreChange => {
@@ -78,7 +89,8 @@ const onSqlite = (database: Database): StoreChange => {
       directLeft--
       return onConnection(sql, (connection) => alone(change, connection))
     })
-  // Reading needs no lock. So a replay goes on while the file is locked, as does the release of a claim never stored.
+  // When the file is locked, this checks whether the change would lose anyway, which needs no lock. So a replay does
+  // not wait for the lock, and neither does the release of a claim that was never stored.
   const unlessLost = ({ row, expected }: Change, locked: SqlError) =>
     Effect.flatMap(sql`SELECT version FROM ${database.named()} WHERE write_id = ${row.writeId}`.values, ([found]) =>
       found?.[0] === expected ? Effect.fail(locked) : Effect.succeed(false)
@@ -90,7 +102,10 @@ const onSqlite = (database: Database): StoreChange => {
     )
 }
 
-/** Says which changes it made. Of those that expect the same of one row only one can win, so only one is sent. */
+/**
+ * Stores many changes in one PostgreSQL statement, and says which were made. If several expect the same version of one
+ * row, only one of them can win, so only one is sent.
+ */
 export const sharedStatement = (
   database: Database
 ): ((changes: ReadonlyArray<Change>) => Effect.Effect<ReadonlyArray<boolean>, SqlError>) => {
@@ -121,13 +136,13 @@ export const sharedStatement = (
       sent.map(({ row }) => row.state),
       sent.map(({ row }) => String(row.claimedAt)),
       sent.map(({ row }) => String(row.updatedAt)),
-      // JSON has no line break, and this saves escaping every quote.
+      // The records are joined by line breaks, which JSON text never contains. An array would need every quote escaped.
       sent.map(({ row }) => row.text).join("\n"),
       sent.map(({ row }) => row.writeId),
       sent.map(({ expected }) => expected ?? null)
     ]
     const insertCount = sent.filter(({ expected }) => expected === undefined).length
-    // A plan that was prepared while the table was small would go on scanning all of it.
+    // Updates are not prepared, because a plan that was made while the table was small would keep scanning all of it.
     const rows =
       insertCount === sent.length
         ? sql.unsafe(inserts, columns).values
@@ -139,7 +154,7 @@ export const sharedStatement = (
   }
 }
 
-/** Changes that wait for locked rows take turns on this many connections, and leave the rest of the pool free. */
+/** Changes that wait for locked rows share this many connections, and leave the rest of the pool free. */
 const WAITING_CONNECTIONS = 2
 
 type Store<C, A> = (change: C) => Effect.Effect<A, SqlError>

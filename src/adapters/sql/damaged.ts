@@ -1,18 +1,27 @@
-/** What stands in for a row that cannot be read. Taking the row for a missing one would let its write be sent again. */
+/**
+ * Makes a stand-in record for a row that cannot be read. If the row were treated as missing, its write could be sent
+ * again.
+ */
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { WriteRecord } from "../../writes/record.ts"
 import type { Row } from "./format.ts"
 
-/** A settled row that is found damaged is marked `Unknown`, to be listed. `updated_at` then keeps what it was. */
+/**
+ * A settled row that is found to be damaged gets the state `Unknown`, so that it is listed for a person. Its
+ * `updated_at` is set to one of these values, to remember the state that it had.
+ */
 export const WAS = { Applied: -1, NotApplied: -2 } as const
 
-/** The fields that name a write come first. */
+/** Only this many characters are searched, since the fields that identify a write come first. */
 const HEAD = 65_536
 
 const parse = Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Union([Schema.String, Schema.Int])))
 
-/** Finds top-level fields in text that may not be JSON. Labels can have the same names, so it stops before them. */
+/**
+ * Finds top-level fields in text that may not be valid JSON. It stops before the labels, since a label can have the
+ * same name as a field.
+ */
 const fieldsOf = ({ text = "", writeId }: Row): ((name: string) => string | number | undefined) => {
   const head = text.slice(0, HEAD).split('"labels":', 1)[0] ?? ""
   const find = (name: string) =>
@@ -22,11 +31,14 @@ const fieldsOf = ({ text = "", writeId }: Row): ((name: string) => string | numb
 
 const END_OF_TIME = 8.64e15
 
-/** A time that makes no sense keeps its place in the order of the list, where SQLite puts text last. */
+/** Turns a damaged time into a valid one that sorts in the same place. SQLite sorts text after all numbers. */
 export const asTime = (value: number): number =>
   value < END_OF_TIME ? Math.max(Math.ceil(value), -END_OF_TIME) : END_OF_TIME
 
-/** A write in doubt that only a person settles. It has the row's own version, so their decision replaces the row. */
+/**
+ * The stand-in is a write in doubt that only a person may settle. It has the row's own version, so that the person's
+ * decision replaces the row.
+ */
 export const standInFor = (row: Row): WriteRecord => {
   const field = fieldsOf(row)
   const text = (name: string, otherwise: string) => {

@@ -1,4 +1,4 @@
-/** The user's client, and the one way in which the store runs anything on it. */
+/** Wraps the user's `SqlClient`. Every operation of the store goes through the `run` that is defined here. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
@@ -14,14 +14,19 @@ export const TABLE_NAME_RULE = "1 to 48 lower-case letters, digits and underscor
 
 export const isTableName = (name: string): boolean => typeof name === "string" && /^[a-z_][a-z0-9_]{0,47}$/.test(name)
 
-/** Read rows with `.values`: the client may rename columns. */
+/** Always read rows with `.values`, by position, because the user's client may be set to rename columns. */
 export interface Database {
   readonly sql: SqlClient
   readonly dialect: "sqlite" | "pg"
   readonly table: string
-  /** The table's quoted name, or that of something named after it. It is out of reach of the client's transforms. */
+  /**
+   * The quoted name of the table, with a suffix for a related table or index. The client's name transforms do not
+   * change it.
+   */
   readonly named: (suffix?: string) => Fragment
-  /** Runs statements untraced, never within the caller's transaction, and classifies their failure. */
+  /**
+   * Runs statements with tracing off, and classifies their failure. It refuses to run inside the caller's transaction.
+   */
   readonly run: <A>(statements: Effect.Effect<A, SqlError | Classified>) => Effect.Effect<A, Classified>
 }
 

@@ -1,4 +1,7 @@
-/** A driver's errors as the store's. None keeps its cause, which can quote a row or a connection string. */
+/**
+ * Turns a driver's errors into the store's errors. The cause is left out, since it can quote a row or a connection
+ * string.
+ */
 import * as Predicate from "effect/Predicate"
 import type { SqlError } from "effect/sql/SqlError"
 import { isSqlError } from "effect/sql/SqlError"
@@ -7,7 +10,7 @@ import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
 import { storeUnavailable } from "../../writes/store/access.ts"
 
-/** A failure that waiting will not mend. */
+/** A failure that will still be there if the call is tried again later. */
 export const unusable = (message: string): PermanentError =>
   permanent({ code: "internal_error", message, applied: "no" })
 
@@ -67,7 +70,10 @@ const ROW_STATE = /^(?:(?:22|54|P0)\w{3}|XX00[12])$/
 /** SQLite's CORRUPT and TOOBIG. */
 const sqliteRowCodes: ReadonlyArray<number> = [11, 18]
 
-/** Whether the database refused a statement, and so changed nothing, for a reason that may lie in just one row. */
+/**
+ * Whether the database refused a statement for a reason that may concern only one of its rows. Such a statement has
+ * changed nothing.
+ */
 export const isAboutOneRow = ({ reason }: SqlError): boolean =>
   rowReasons.includes(reason._tag) ||
   ROW_STATE.test(String(field(reason.cause, "code"))) ||

@@ -16,9 +16,10 @@ export const toAsciiJson = (value: object): string =>
 export const MARKER_RANGE = 2 ** 50
 
 /**
- * A settled record that still needs attention has one of these added to its `updated_at`. The index of settled rows then
- * finds such records at once, with no new column or index. Earlier releases know no marker, or only `unannounced`. They
- * take a row with another marker for one from the far future, and so do not prune it.
+ * A settled record can still need attention: `onSettled` has not heard of it, or its refusal is not confirmed, or both.
+ * Then one of these markers is added to its `updated_at`, so that the index of settled rows finds it with no new
+ * column. The first 0.1.0 knows no marker, and the second knows only `unannounced`. They read an unknown marker as a
+ * time in the far future, and so do not prune that row.
  */
 export const MARKERS: Readonly<Record<"unannounced" | "both" | "unconfirmed", number>> = {
   unannounced: 4 * MARKER_RANGE,

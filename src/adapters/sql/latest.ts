@@ -19,7 +19,10 @@ import { fieldText, fieldTextOf, hasField, lacksField, mayMatchSearch, recordHas
 
 type IndexedField = "key" | "scope" | "tool"
 
-/** PostgreSQL refuses a long value in an index, so there it holds a hash. NULL becomes 0, which can be searched for. */
+/**
+ * The value that an index holds for a field. On PostgreSQL it is a hash, because long values are refused there. A field
+ * that is not found gives 0, so that those rows can be searched for too.
+ */
 const bucketOf = ({ sql, dialect }: Database, text: Fragment): Fragment =>
   sql`coalesce(${dialect === "pg" ? sql`hashtextextended(${text}, 0)` : text}, 0)`
 
@@ -37,10 +40,13 @@ export const listIndexes: ReadonlyArray<OptionalIndex> = [
   fieldIndex("key")
 ]
 
-/** A query that must look at each row looks at about this many, so that it holds neither SQLite's thread nor a caller. */
+/**
+ * A query that has to scan looks at about this many rows at a time, so that it never blocks SQLite's thread or a caller
+ * for long.
+ */
 const SLICE = 20_000
 
-/** Each scope is one more part of a statement. SQLite allows 500 parts. */
+/** Each scope adds one part to a `UNION`, and SQLite allows 500 parts. */
 const MAX_INDEXED_SCOPES = 200
 
 /** The field whose index is likely to leave the fewest rows to look at. */
@@ -86,12 +92,15 @@ const rowTests = (database: Database, where: Selection, indexed: IndexedField | 
   ]
 }
 
-/** Stretches of one index, each in the order of claims, that hold every wanted row between them. */
+/**
+ * How a query finds its rows. Each of the `stretches` selects a range of one index, in the order of claims. Together
+ * they hold every wanted row.
+ */
 interface Route {
   readonly stretches: ReadonlyArray<Fragment>
   readonly order: Fragment
   readonly tests: ReadonlyArray<Fragment>
-  /** Without an index, each slice would scan the whole table again. */
+  /** If this is false, the scan is not cut into slices, since each slice would scan the whole table again. */
   readonly isIndexed: boolean
 }
 
@@ -113,7 +122,8 @@ const routeFor = Effect.fnUntraced(function* (database: Database, where: Selecti
   }
   const bucket = bucketOf(database, fieldText(database, field))
   const wanted = [...new Set(values.map(fieldTextOf))].map((text) => bucketOf(database, sql`CAST(${text} AS TEXT)`))
-  // Bucket 0 has the rows whose field was not found. With `= ANY` and this order, PostgreSQL can use no other index.
+  // Bucket 0 has the rows whose field was not found. `= ANY` and this order keep PostgreSQL from choosing the index on
+  // time, which would scan much more.
   const route: Route = {
     stretches: [...wanted, sql`0`].map((one) =>
       dialect === "pg" ? sql`${bucket} = ANY (ARRAY[${one}::bigint])` : sql`${bucket} = ${one}`
@@ -128,18 +138,22 @@ const routeFor = Effect.fnUntraced(function* (database: Database, where: Selecti
 export const makeListLatest = (database: Database, reader: Reader): NonNullable<Service["listLatest"]> => {
   const { sql, named, run } = database
 
-  /** Takes `ofEach` from each stretch, and gives the latest `limit` rows of all those. */
+  /**
+   * Applies the `LIMIT` clause `ofEach` to each stretch, and gives the latest `limit` rows of all the stretches
+   * together.
+   */
   const merged = (route: Route, columns: Fragment, where: ReadonlyArray<Fragment>, ofEach: Fragment, limit: number) => {
     const parts = route.stretches.map(
       (stretch) => sql`SELECT * FROM (SELECT ${columns} FROM ${named()} WHERE ${sql.and([stretch, ...where])}
         ORDER BY ${route.order} ${ofEach}) AS part`
     )
     const statement = sql`${sql.join(" UNION ALL ", false)(parts)} ORDER BY ${sql.literal(LATEST_FIRST)} LIMIT ${limit}`
-    // A plan that was prepared for one value, or while the table was small, may scan all of it for another.
+    // It is not prepared, because a plan that was made for one value or for a small table may scan all rows for
+    // another.
     return retryingLostRaces(statement.valuesUnprepared)
   }
 
-  /** The last place of a slice, or nothing if the rest is less than one slice. */
+  /** The position at which the next slice ends, or nothing if less than one slice is left. */
   const endOfSlice = (route: Route, bounds: ReadonlyArray<Fragment>) => {
     const skip = sql`LIMIT 1 OFFSET ${Math.ceil(SLICE / Math.max(1, route.stretches.length - 1))}`
     return Effect.map(
@@ -157,7 +171,7 @@ export const makeListLatest = (database: Database, reader: Reader): NonNullable<
     let bytes = 0
     for (const [index, row] of rows.entries()) {
       const record = yield* reader.recordOf(row)
-      // A long record is read by itself, and may have been claimed anew since the list was made.
+      // A long record is read by a second query, and its write may have been claimed anew since the first.
       const hasMoved = record?.version !== row.version && record?.claimedAt !== row.claimedAt
       if (record !== undefined && !hasMoved) records.push(record)
       bytes += weightOf(row)
@@ -180,7 +194,7 @@ export const makeListLatest = (database: Database, reader: Reader): NonNullable<
     ]
     const route = yield* withStoreTimeout(() => run(routeFor(database, where)))
     const page = run(readPage(route, bounds, limit))
-    // One scan of a very large table may take longer than the usual limit. The caller sets a longer one.
+    // Without an index, one scan of a very large table may outlast the usual timeout. The caller applies a longer one.
     return yield* route.isIndexed ? withStoreTimeout(() => page) : page
   })
 }

@@ -1,4 +1,7 @@
-/** What the store finds through the two released indexes: that of unsettled rows, and that of settled ones. */
+/**
+ * The lists and the pruning that use the two indexes which every release has: one on unsettled rows, and one on settled
+ * rows.
+ */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Fragment } from "effect/sql/Statement"
@@ -19,7 +22,7 @@ const PRUNE_PAGE = 200
 
 const DAY = 86_400_000
 
-/** The longest that a change takes to be stored, and the most that clocks may differ. */
+/** An upper bound, in milliseconds, on the time that a change takes to be stored plus the difference between clocks. */
 const STORED_WITHIN = 15_000
 
 type Lists = Pick<Service, "list" | "listBounded" | "listUnannounced" | "listUnconfirmed" | "remembersSince" | "prune">
@@ -30,7 +33,10 @@ export const makeLists = (database: Database, { select, recordOf }: Reader): Lis
   const { sql, named, run } = database
   const settled = sql.literal(SETTLED)
 
-  /** If a row turns out not to belong to the list any more, it reads further rows. So a short page is the last one. */
+  /**
+   * Reads one page. If a row no longer belongs to the list, it reads further rows in its place, so that only the last
+   * page is short.
+   */
   const readPage = Effect.fnUntraced(function* (
     query: (after: Row | undefined, limit: number) => Fragment,
     belongs: (record: WriteRecord, row: Row) => boolean,
@@ -105,9 +111,10 @@ export const makeLists = (database: Database, { select, recordOf }: Reader): Lis
     listUnannounced: listMarked(MARKERS.unannounced),
     listUnconfirmed: listMarked(MARKERS.unconfirmed),
 
-    // Every release prunes the oldest rows first. So if an old row is still here, no later write has been pruned. That
-    // holds only for a row that never had a marker, and a row with `shownVersion` may have had one.
-    // PostgreSQL's prune also skips a locked row, so the answer never goes back more than a day.
+    // Every release prunes the oldest rows first. So if an old row is still here, no later write has been pruned. A
+    // marker keeps a row from being pruned, so a row that may have had one proves nothing: that is any row with
+    // `shownVersion`. A prune on PostgreSQL also skips locked rows, so to be safe the answer is never more than a day
+    // ago.
     remembersSince: () =>
       Effect.zipWith(
         run(select(sql`WHERE ${settled} AND updated_at < ${MARKERS.unannounced} ORDER BY updated_at LIMIT 20`)),

@@ -1,4 +1,4 @@
-/** How a set of tables gets to its latest format. A released migration is never edited: a change is one more of them. */
+/** Brings a table to its latest format. Never edit a released migration: add another one. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment, Statement } from "effect/sql/Statement"
@@ -18,7 +18,7 @@ export interface OptionalIndex {
 export interface Layout {
   readonly suffix: string
   readonly formatSuffix: string
-  /** Migration n, from 0, makes format n + 1. */
+  /** The first migration makes format 1, the second makes format 2, and so on. */
   readonly migrations: ReadonlyArray<(database: Database) => ReadonlyArray<Statement<unknown>>>
   readonly indexes?: ReadonlyArray<OptionalIndex>
 }
@@ -29,7 +29,7 @@ const MIGRATION_LOCK = 0x747269616765
 /** Makes PostgreSQL order a text column by its bytes, as SQLite does. */
 export const byteOrder = ({ sql, dialect }: Database): Fragment => sql.literal(dialect === "pg" ? 'COLLATE "C" ' : "")
 
-/** What the format table says, unless that is more than this release knows. */
+/** Reads the format from the format table. It fails if the format is newer than this release knows. */
 const recordedFormat = ({ sql, table, named }: Database, { suffix, formatSuffix, migrations }: Layout) =>
   Effect.flatMap(sql`SELECT MAX(version) FROM ${named(formatSuffix)}`.values, (rows) => {
     const format = Number(rows[0]?.[0] ?? 0)
@@ -42,7 +42,9 @@ const recordedFormat = ({ sql, table, named }: Database, { suffix, formatSuffix,
     )
   })
 
-/** The table's format, or 0 when there is none. It changes nothing, and needs no right to. */
+/**
+ * The table's format, or 0 if the table does not exist. It changes nothing, so a role that may only read can run it.
+ */
 export const currentFormat = (database: Database, layout: Layout): Effect.Effect<number, SqlError | Classified> => {
   const { sql, dialect, table } = database
   const name = table + layout.formatSuffix
@@ -61,9 +63,10 @@ export const underMigrationLock = <A, E>(
   work: Effect.Effect<A, E>
 ): Effect.Effect<A, E | SqlError> =>
   Effect.gen(function* () {
-    // SQLite's transaction is a lock already.
+    // On SQLite the transaction itself keeps other processes out.
     if (dialect === "pg") {
-      // At a stricter level, the process that waited would not see what the one before it did.
+      // At a stricter isolation level, a process that waited for the lock would not see the tables that were made
+      // meanwhile.
       yield* sql`SET TRANSACTION ISOLATION LEVEL READ COMMITTED`.unprepared
       yield* sql`SELECT 1 FROM pg_advisory_xact_lock(${MIGRATION_LOCK})`.values
     }

@@ -22,7 +22,8 @@ interface OwnDatabase {
   readonly transact: Transact
 }
 
-// A member, so that it is kept by a copy of the store with one operation wrapped.
+// The database is a member of the store, and not in a WeakMap, so that a copy such as `{ ...store, read }` still has
+// it.
 const OwnDatabaseKey = Symbol.for("effect-triage/SqlStore")
 
 export const ownDatabaseOf = (store: Service): OwnDatabase | undefined => Reflect.get(store, OwnDatabaseKey)
@@ -36,7 +37,8 @@ export const makeSqlStore = (database: Database): Service => {
 
   const put = (expected: string | undefined, record: WriteRecord) => {
     if (!isOversizedClaim(record)) return run(storeChange({ expected, row: columnsOf(withinLimit(record)) }))
-    // The first release had no limit, so the write may have been made. A claim that would lose anyway just loses.
+    // The first 0.1.0 had no size limit, so this write may have been made already. If the claim would lose to an
+    // existing record anyway, it loses in the usual way, and the caller gets that record's answer.
     return Effect.flatMap(run(reader.read(record.writeId)), (found) =>
       found?.version === expected ? Effect.fail(parametersTooLarge()) : Effect.succeed(false)
     )

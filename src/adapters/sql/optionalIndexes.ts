@@ -13,7 +13,10 @@ import { hasAny, rowsOf } from "./statements.ts"
 /** Up to this many rows, building an index holds up writes for only a few milliseconds. */
 const SMALL_TABLE = 2000
 
-/** "triagx" in ASCII. It is not the lock of migrations, since a process that starts must not wait for a long build. */
+/**
+ * "triagx" in ASCII. It differs from the lock for migrations, so that a process which is starting does not wait for a
+ * long build.
+ */
 const BUILD_LOCK = 0x747269616778
 
 /** PostgreSQL leaves an index `invalid` when its concurrent build is cut short. No query uses such an index. */
@@ -58,7 +61,10 @@ export const indexIfSmall = Effect.fnUntraced(function* (
   yield* underMigrationLock(database, build)
 })
 
-/** Two concurrent builds on one table deadlock. Waiting inside a statement would too, so the lock is polled. */
+/**
+ * Lets one process build at a time, since two concurrent builds on one table deadlock. A statement that waits for the
+ * lock would also deadlock with a build, so this asks for the lock again and again.
+ */
 const holdBuildLock = Effect.fnUntraced(function* ({ sql }: Database) {
   const connection = yield* sql.reserve
   const call = (name: string) => connection.executeValuesUnprepared(`SELECT 1 WHERE ${name}(${BUILD_LOCK})`, [])
@@ -83,7 +89,8 @@ const buildOnPostgres = Effect.fnUntraced(function* (database: Database, layout:
     // The planner knows nothing about the values of an indexed expression until the table is analysed.
     yield* sql`ANALYZE ${named(layout.suffix)}`.unprepared
   })
-  // The command's pool has one connection. This sends the statements to it, though no transaction is open.
+  // The command's pool has only one connection, which holds the lock. Naming it as the current transaction sends the
+  // statements to it, though no transaction is open.
   yield* Effect.provideService(build, sql.transactionService, [connection, 0])
 }, Effect.scoped)
 

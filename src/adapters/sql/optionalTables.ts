@@ -13,7 +13,7 @@ import { hasAny, rowsOf } from "./statements.ts"
 
 /** The tables of one feature. They are created together, and a released table is never changed: add another. */
 export interface OptionalTables {
-  /** The subject of a sentence, in the plural, such as "Spending limits". */
+  /** The feature's name in the plural, such as "Spending limits". Error messages begin with it. */
   readonly feature: string
   readonly tables: ReadonlyArray<{
     /** Follows the store's `table` in the name. It has at most 15 characters, so that the name fits PostgreSQL's limit. */
@@ -59,13 +59,19 @@ export const whyUnavailable = (
 }
 
 export interface TablesWatch {
-  /** Costs one query each time until the tables are ready, and none after that. So a running process notices them. */
+  /**
+   * Asks the database each time until the tables are ready, so that a running process notices when they are created.
+   * After that it costs no query.
+   */
   readonly availability: Effect.Effect<Availability, Classified>
   /** Fails unless the tables are ready, with an error that names `effect-triage migrate`. */
   readonly require: Effect.Effect<void, Classified>
 }
 
-/** Make one for each store. Like `database.run`, its effects are refused inside a transaction until the tables are ready. */
+/**
+ * Call this once for each store. Until the tables are ready its effects use `database.run`, and so fail inside a
+ * transaction.
+ */
 export const watchTables = (database: Database, optional: OptionalTables): TablesWatch => {
   let isReady = false
   const lookAgain = Effect.tap(database.run(availabilityOf(database, optional)), (found) =>
@@ -81,8 +87,8 @@ export const watchTables = (database: Database, optional: OptionalTables): Table
 }
 
 /**
- * Gives every role the rights on a table that it has on the table of writes, and says whether any was lacking. It takes
- * no right away, and does nothing unless this role has the rights of the table's owner.
+ * Copies every role's rights from the table of writes to another table, and says whether it had to grant any. It never
+ * takes a right away. It does nothing unless this role has the rights of that table's owner.
  */
 export const copyGrants = ({ sql, dialect, table }: Database, suffix: string): Effect.Effect<boolean, SqlError> => {
   if (dialect !== "pg") return Effect.succeed(false)

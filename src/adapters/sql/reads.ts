@@ -1,4 +1,7 @@
-/** Reads records. A statement brings only short ones whole, so no page and no batch can be too large. */
+/**
+ * Reads records. A query returns the text of short records only, and long ones are read one by one. So the size of a
+ * page or a batch has a bound.
+ */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
@@ -15,7 +18,7 @@ import { POSTGRES_LANES, rowsOf, runChange } from "./statements.ts"
 
 const SHORT = 32_768
 
-/** In characters. PostgreSQL's driver takes no row over 16 MiB. */
+/** A long record is read in pieces of this many characters, because PostgreSQL's driver refuses a row over 16 MiB. */
 const PIECE = 4_000_000
 
 const READ_TRIES = 8
@@ -26,7 +29,10 @@ const selecting = (text: string) =>
 /** A page holds about this many bytes of records at most. */
 export const PAGE_BYTES: number = 8 * 1024 * 1024
 
-/** How much of a page a row takes. A long record costs a round trip of its own, so it counts for at least a 32nd. */
+/**
+ * How many bytes of a page a row counts for. A long record costs a query of its own, so a page takes at most 32 of
+ * them.
+ */
 export const weightOf = ({ text, size }: Row): number => (text === undefined ? Math.max(size, PAGE_BYTES / 32) : size)
 
 export const toRow = ([writeId, version, state, claimedAt, updatedAt, size, text]: ReadonlyArray<unknown>): Row => ({
@@ -42,9 +48,12 @@ export const toRow = ([writeId, version, state, claimedAt, updatedAt, size, text
 export interface Reader {
   /** The columns that `toRow` takes. */
   readonly columns: Fragment
-  /** The rows that follow `FROM table`, without the text of long records. */
+  /** Selects rows, without the text of long records. `rest` is the part of the query after `FROM table`. */
   readonly select: (rest: Fragment) => Effect.Effect<ReadonlyArray<Row>, SqlError>
-  /** A row's record. A long one is read now, so it may have changed or gone since. */
+  /**
+   * Decodes a row's record. A long record is read from the database now, so it may have changed or been pruned
+   * meanwhile.
+   */
   readonly recordOf: (row: Row) => Effect.Effect<WriteRecord | undefined, SqlError | Classified>
   readonly read: (writeId: string) => Effect.Effect<WriteRecord | undefined, SqlError | Classified>
 }
@@ -78,12 +87,15 @@ export const makeReader = (database: Database): Reader => {
     return yield* storeUnavailable("The write's record kept changing while it was read.")
   })
 
-  /** Puts a damaged row among the unsettled ones, where a person sees it and no prune takes it. Its text stays. */
+  /**
+   * Marks a damaged row as unsettled, so that a person sees it and no prune deletes it. The record's text is not
+   * changed.
+   */
   const listAsDamaged = ({ writeId, version, state }: Row) => {
     const was = state === "Applied" || state === "NotApplied" ? WAS[state] : 0
     const statement = sql`UPDATE ${table} SET state = 'Unknown', updated_at = ${was}
       WHERE write_id = ${writeId} AND version = ${version} AND state = ${state}`
-    // The stand-in blocks the key all the same, and the next read tries again.
+    // A failure here is harmless: the stand-in still blocks the key, and the next read tries again.
     return Effect.ignore(Effect.timeout(runChange(database, statement), "1 second"))
   }
 
@@ -109,7 +121,7 @@ export const makeReader = (database: Database): Reader => {
     })
   }
 
-  // On SQLite a read has no round trip to share.
+  // Reads are batched only on PostgreSQL, since on SQLite there is no round trip to save.
   const find =
     database.dialect === "pg"
       ? makeBatcher<string, Row | undefined, SqlError>({

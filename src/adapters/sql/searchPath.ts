@@ -1,4 +1,6 @@
-/** PostgreSQL skips a schema that the role may not use without a word, and so can hide a store that exists. */
+/**
+ * PostgreSQL silently skips a schema that the role may not use. An existing store can then look as if it did not exist.
+ */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import { safeText } from "../../redaction/text.ts"
@@ -9,7 +11,10 @@ const schemasOf = (searchPath: string, role: string): ReadonlyArray<string> =>
     .map((name) => (name.startsWith('"') ? name.slice(1, -1).replaceAll('""', '"') : name.toLowerCase()))
     .map((name) => (name === "$user" ? role : name))
 
-/** Says so, with the remedy, when a schema of the `search_path` holds this table out of the role's sight. */
+/**
+ * If the table is in a schema of the `search_path` that this role may not use, gives a message that names the missing
+ * grant.
+ */
 export const findHiddenTable = (
   { sql, dialect }: Database,
   table: string

@@ -40,7 +40,9 @@ const checkPostgresDurable = Effect.fnUntraced(function* ({ sql }: Database) {
   yield* logProblem("Warn", "PostgreSQL runs with fsync off. After a power cut, a write could be made twice.", {})
 })
 
-/** These drivers get a warning and no refusal, since a program with one process may have run well on them so far. */
+/**
+ * These drivers get a warning and are not refused, since a program with one process may have run well on them so far.
+ */
 const unsafeDrivers: Readonly<Record<string, string>> = {
   libsql: "libsql can lose a change that it has acknowledged, so a write could be made twice. Use another driver.",
   pglite: "PGlite lets two processes win the same claim, so a write could be made twice. Use it only in tests."
@@ -59,7 +61,8 @@ const setUpTable = (database: Database, layout: Layout): Effect.Effect<number, C
     if (unsafe !== undefined) yield* logProblem("Warn", unsafe, {})
     yield* dialect === "pg" ? checkPostgresDurable(database) : makeSqliteDurable(database)
     if (format < layout.migrations.length) yield* migrate(database, layout)
-    // A table that was dropped, or may not be read, should stop the start and not the first write.
+    // If the table was dropped or this role may not read it, the program should fail as it starts, and not at its first
+    // write.
     yield* sql`SELECT write_id, version, record FROM ${named(layout.suffix)} LIMIT 0`.values
     return format
   }).pipe(

@@ -1,9 +1,12 @@
-/** The limit on what one record holds. It applies to what is stored from now on: a longer row is still read whole. */
+/**
+ * The limit on the size of a record. It applies only to new records: a longer row from an earlier release is still read
+ * whole.
+ */
 import type { PermanentError } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 
-/** For the parameters, and for the result, as they are stored. */
+/** The most bytes that the parameters may take in a row. The result has the same limit. */
 export const MAX_STORED = 32 * 1024 * 1024
 
 /** Stored, a quote or a backslash takes two bytes, and a character outside ASCII takes six. */
@@ -17,7 +20,7 @@ const isTooLarge = (json: string): boolean => {
   return size > MAX_STORED
 }
 
-/** The write has happened, so it must be recorded, even if its result cannot be. */
+/** Drops a result that is too large. The write has happened, so its record must be stored even without the result. */
 export const withinLimit = (record: WriteRecord): WriteRecord =>
   record.state._tag === "Applied" && isTooLarge(record.state.result ?? "")
     ? { ...record, state: { ...record.state, result: null, resultTooLarge: true } }

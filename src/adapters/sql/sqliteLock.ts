@@ -1,4 +1,7 @@
-/** SQLite's driver waits for another process's lock with the event loop stopped. The store waits by itself instead. */
+/**
+ * SQLite's driver stops the event loop while it waits for another process's lock. So the store turns that waiting off,
+ * and sleeps between tries.
+ */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { PreventSchedulerYield } from "effect/Scheduler"
@@ -48,7 +51,8 @@ export const inOneCommit = <A, E>(
     // After some failures SQLite has rolled back already, and refuses to do it again.
     Effect.onError(Effect.tap(statements, control("COMMIT")), () => Effect.ignore(control("ROLLBACK")))
   ).pipe(
-    // Another client in this process could otherwise wait for the lock, with the event loop stopped.
+    // The transaction must not yield. If it did, another client in this process could stop the event loop while waiting
+    // for its lock, and it could never finish.
     Effect.provideService(PreventSchedulerYield, true)
   )
 }

@@ -1,4 +1,4 @@
-/** What the tables of writes and of approvals share. */
+/** Pieces of SQL that the tables of writes and of approvals share. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment, Statement } from "effect/sql/Statement"
@@ -7,15 +7,18 @@ import { withStoreTimeout } from "../../writes/store/access.ts"
 import type { Database } from "./database.ts"
 import { awaitingLock, onConnection } from "./sqliteLock.ts"
 
-/** Few enough rows that a claim never waits long behind a prune. */
+/** A prune deletes this many rows at a time, so that a claim never waits long behind it. */
 const PRUNE_BATCH = 1000
 
-/** More than one, so that a connection which has fallen silent does not hold up every write. */
+/**
+ * How many batches run at once on PostgreSQL. With only one, a connection that stopped answering would hold up every
+ * write.
+ */
 export const POSTGRES_LANES = 3
 
 const SERIALIZATION_RETRIES = 5
 
-/** Makes this one commit wait for the disk where the session would not. It leaves the session's setting alone. */
+/** If the session has `synchronous_commit` off, this turns it on for the present commit only. */
 const COMMIT_DURABLY =
   "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
 
@@ -23,7 +26,10 @@ export type Rows = ReadonlyArray<ReadonlyArray<unknown>>
 
 export const hasAny = (rows: Rows): boolean => rows.length > 0
 
-/** Where PostgreSQL's default isolation is strict, a lost race is an error, and the statement has changed nothing. */
+/**
+ * If PostgreSQL's default isolation level is strict, a statement that loses a race fails and changes nothing. This runs
+ * it again.
+ */
 export const retryingLostRaces = <A>(
   statement: Effect.Effect<A, SqlError>,
   retries = SERIALIZATION_RETRIES
@@ -46,11 +52,14 @@ export const runChange = ({ sql, dialect }: Database, statement: Statement<unkno
         onConnection(sql, (connection) => connection.executeValues(...statement.compile()))
       )
 
-/** A fraction would keep PostgreSQL off the index, and it takes NaN to be above every number. */
+/**
+ * Turns a time into a safe integer. With a fraction PostgreSQL would not use the index, and it sorts NaN above every
+ * number.
+ */
 export const wholeBound = (time: number): number =>
   time > Number.MIN_SAFE_INTEGER ? Math.min(Math.ceil(time), Number.MAX_SAFE_INTEGER) : Number.MIN_SAFE_INTEGER
 
-/** Goes in the `RETURNING` of every change. */
+/** Put this in the `RETURNING` clause of every change, so that its commit waits for the disk. */
 export const durably = ({ sql, dialect }: Database): Fragment => sql.literal(dialect === "pg" ? COMMIT_DURABLY : "1")
 
 /** Deletes the rows that meet a condition, a batch at a time and in the order of an indexed column, and counts them. */
@@ -63,11 +72,11 @@ export const deleteAll = Effect.fnUntraced(function* (
   const { sql, dialect, run } = database
   const oldest = sql`SELECT write_id FROM ${table} WHERE ${condition}
     ORDER BY ${sql.literal(`${column} LIMIT ${PRUNE_BATCH}`)}`
-  // Locking a row checks it again, so one that has just been claimed anew is spared.
+  // `FOR UPDATE` tests the condition again as it locks a row, so a row that has just been claimed anew is not deleted.
   const chosen = dialect === "pg" ? sql`= ANY (ARRAY (${oldest} FOR UPDATE SKIP LOCKED))` : sql`IN (${oldest})`
   const batch = sql`DELETE FROM ${table} WHERE write_id ${chosen} RETURNING 1`
   for (let deleted = 0; ;) {
-    // A prune may take any time, so it is each batch that has a limit.
+    // The timeout is for each batch, since a whole prune may take a long time.
     const { length } = yield* withStoreTimeout(() => run(runChange(database, batch)))
     deleted += length
     if (length < PRUNE_BATCH) return deleted

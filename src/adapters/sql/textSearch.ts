@@ -27,7 +27,10 @@ type TextField = "scope" | "tool" | "key" | "idempotencyKey" | "summary"
 /** Every release writes JSON with no spaces. A row that lacks this start of a field was damaged, or edited by hand. */
 const opening = (field: TextField): string => `"${field}":"`
 
-/** A quote inside a value is escaped, so this ends a value unless that value is the last of its object. */
+/**
+ * This text follows a string value, unless the value is the last in its object. It cannot occur inside a value, where
+ * quotes are escaped.
+ */
 const CLOSING = '","'
 
 export const lacksField = (database: Database, field: TextField): Fragment => {
@@ -56,10 +59,13 @@ export const fieldText = (database: Database, field: TextField): Fragment => {
 /** What `fieldText` gives for a field with this value. */
 export const fieldTextOf = (value: string): string => `${asStored(value)}${CLOSING}`.split(CLOSING, 1)[0] ?? ""
 
-/** More of a search than this makes a pattern no more selective. */
+/** Only this many characters of a search go into the SQL pattern. More would hardly narrow it further. */
 const PATTERN_CHARACTERS = 64
 
-/** A letter outside ASCII is stored as an escape. Its cases differ in a digit or two, which become wildcards. */
+/**
+ * The `LIKE` pattern for one character in any letter case. A letter outside ASCII is stored as an escape such as
+ * `\u00e9`. The digits that differ between its cases become wildcards.
+ */
 const patternOf = (character: string): string => {
   const stored = asStored(character).toLowerCase()
   const upper = character.toUpperCase()
@@ -84,6 +90,7 @@ export const mayMatchSearch = (database: Database, text: string): Fragment => {
   const { sql } = database
   const fields = (["key", "summary", "idempotencyKey"] as const).map((field) => fieldText(database, field))
   const places = [...fields, textAfter(database, '"labels":{')].map((place) => mayContain(database, text, place))
-  // The first test is the cheap one. The second keeps out a word that every record has, such as its tool's name.
+  // The test of the whole record is cheap, so it comes first. The test of single fields then rules out a word that is
+  // in every record, such as the tool's name.
   return sql`CASE WHEN ${mayContain(database, text)} THEN ${sql.or(places)} END`
 }

@@ -28,10 +28,16 @@ export interface Attempt<R> {
 /** How long an attempt that is cut short waits for its commit or its rollback. */
 const ENDING_GRACE = 1000
 
-/** A transaction that has the pool's only connection waits only this long for a lock, so that the store is not starved. */
+/**
+ * If the pool has only one connection, a transaction gives up on a lock after half a second. The store can then use the
+ * connection before the transaction is tried again.
+ */
 const BRIEF_LOCK_WAIT = "SELECT set_config('lock_timeout', '500ms', true) WHERE current_setting('lock_timeout') = '0'"
 
-/** The driver cannot interrupt `BEGIN`, `COMMIT` or `ROLLBACK`, so a silent server would hold the caller for ever. */
+/**
+ * Runs a transaction in a fiber of its own. The driver cannot interrupt `BEGIN`, `COMMIT` or `ROLLBACK`, so a server
+ * that does not answer would otherwise hold the caller for ever.
+ */
 const detached = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.acquireUseRelease(Effect.forkDetach(self), Fiber.join, (fiber) =>
     Effect.suspend(() => {
@@ -70,12 +76,13 @@ export const makeTransact = (database: Database): Transact => {
         mayHaveCommitted((committing = true))
         return true
       })
-      // The client turns a failed rollback into a defect.
+      // The client turns a failed rollback into a defect. This turns it back into an error.
       const transaction = (statements: typeof body) =>
         Effect.catchDefect(sql.withTransaction(statements), (defect) =>
           isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)
         )
-      // SQLite's usual BEGIN IMMEDIATE would wait for the lock with the event loop stopped. The claim takes it instead.
+      // On SQLite the client begins with BEGIN IMMEDIATE, which waits for the lock with the event loop stopped. So this
+      // uses a plain BEGIN, and the claim's statement takes the lock without blocking.
       const begun =
         dialect === "pg"
           ? leavingOneConnection(database, (takesTheOnlyOne) =>

@@ -72,13 +72,19 @@ const choices = {
     act: Approvals.grant,
     question: "Approve it",
     done: "Approved",
-    consequence: "It is sent, exactly as requested, when the call comes again."
+    consequence: "It is sent exactly as requested, by the reconciler or when the call comes again."
   },
   denied: {
     act: Approvals.deny,
     question: "Deny it",
     done: "Denied",
     consequence: "Nothing is sent, and the model is told so, with your note."
+  },
+  withdrawn: {
+    act: Approvals.withdraw,
+    question: "Withdraw it",
+    done: "Withdrew",
+    consequence: "Nothing is sent under this request, and a new call may ask again."
   }
 }
 
@@ -87,7 +93,8 @@ const decide = Effect.fnUntraced(function* (
   input: Command.Command.Config.Infer<typeof config>
 ) {
   const { id, note, reveal, yes } = input
-  const { act, question, done, consequence } = choices[status]
+  const { question, done, consequence } = choices[status]
+  const act: typeof Approvals.withdraw = choices[status].act
   const service = yield* requireApprovals
   const by = yield* signerOf(input)
   const writeId = writeIdOfApproval(id)
@@ -98,7 +105,7 @@ const decide = Effect.fnUntraced(function* (
   }
   yield* present(shown, input)
   const { approvalId, state } = shown.approval
-  if (approvalId !== id || state !== "open") {
+  if (status !== "withdrawn" && (approvalId !== id || state !== "open")) {
     const why = approvalId === id ? approvalText[state] : "replaced by a later one"
     return yield* problem("notResolved", `This request is no longer open: ${why}. Nothing was changed.`)
   }
@@ -122,3 +129,9 @@ export const deny = Command.make(
   { ...config, note: noteFlag("Why. The model reads it").pipe(Flag.withDefault(undefined)) },
   (input) => withStore(() => decide("denied", input))
 ).pipe(Command.withDescription("Deny one request"))
+
+export const withdraw = Command.make(
+  "withdraw",
+  { ...config, note: noteFlag("Why. A model that waited reads it").pipe(Flag.withDefault(undefined)) },
+  (input) => withStore(() => decide("withdrawn", input))
+).pipe(Command.withDescription("End an open request or an unused grant, or lift a denial"))

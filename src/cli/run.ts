@@ -6,7 +6,7 @@ import * as GlobalFlag from "effect/cli/GlobalFlag"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import { escapeControls } from "../redaction/text.ts"
-import { approvals, approve, deny } from "./approvals.ts"
+import { approvals, approve, deny, withdraw } from "./approvals.ts"
 import { dashboard } from "./dashboard.ts"
 import { freeze, freezes, unfreeze } from "./freezes.ts"
 import { migrate } from "./migrate.ts"
@@ -28,6 +28,7 @@ const command = Command.withSubcommands(root, [
   approvals,
   approve,
   deny,
+  withdraw,
   freeze,
   unfreeze,
   freezes,

@@ -1,10 +1,14 @@
-/** Settles writes in doubt in the background, and tells the application what needs a person. It never sends a write. */
+/**
+ * Settles writes in doubt in the background, and tells the application what needs a person. It sends no write, except
+ * for the approved ones with `sendApproved`.
+ */
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Check from "../internal/options.ts"
 import { internalsOf } from "../tools/internals.ts"
 import type * as Tool from "../tools/Tool.ts"
+import type { ApprovalChange } from "../writes/approvals/news.ts"
 import type { PendingApproval } from "../writes/approvals/pendingApproval.ts"
 import type { Approvals } from "../writes/approvals/service.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
@@ -13,6 +17,7 @@ import type { Settings } from "./reconciler/settings.ts"
 import { startSweeping } from "./reconciler/sweep.ts"
 import type { Outcome, SettledWrite } from "./settledWrite.ts"
 
+export type { ApprovalChange } from "../writes/approvals/news.ts"
 export type { Outcome, SettledWrite } from "./settledWrite.ts"
 
 /**
@@ -37,9 +42,21 @@ export interface Options<Tools extends ReadonlyArray<Tool.Any>, R> {
   readonly onSettled?: ((write: SettledWrite, outcome: Outcome) => Effect.Effect<unknown, unknown, R>) | undefined
   /** Called when a write of one of `tools` waits for approval. It needs `Approvals`. Deduplicate on `approvalId`. */
   readonly onNeedsApproval?: ((request: PendingApproval) => Effect.Effect<unknown, unknown, R>) | undefined
+  /**
+   * Called when a request about one of `tools` is granted, denied, withdrawn or expires, and when its grant ends. It
+   * needs `Approvals`. Deduplicate on `change.id`.
+   */
+  readonly onApprovalChanged?:
+    | ((request: PendingApproval, change: ApprovalChange) => Effect.Effect<unknown, unknown, R>)
+    | undefined
+  /**
+   * Makes each granted call of `tools`, in the scope and with the labels that it was asked with, and tries again while
+   * it fails yellow. A step of a sequence or a workflow is left to its owner. It needs `Approvals`. `false` by default.
+   */
+  readonly sendApproved?: boolean | undefined
 }
 
-/** A query takes its scope from the record, and needs no approval. */
+/** A query or a send takes its scope from the record. Only some options need `Approvals`. */
 type ToVerify<Tools extends ReadonlyArray<Tool.Any>> = Exclude<Tool.Services<Tools[number]>, Approvals | Tool.Scope>
 
 const OWNER = "Reconciler.layer"
@@ -60,13 +77,20 @@ const writesOf = <R>(tools: ReadonlyArray<Tool.Any<R>>): Settings<R>["writes"] =
 }
 
 const settingsOf = <R>(options: Options<ReadonlyArray<Tool.Any<R>>, R>): Settings<R> => {
-  const { tools, onNeedsPerson, onSettled, onNeedsApproval } = options
+  const { tools, onNeedsPerson, onSettled, onNeedsApproval, onApprovalChanged, sendApproved = false } = options
   if (!Array.isArray(tools)) Check.reject(`${OWNER}: tools`, "an array of tools", tools)
   const writes = writesOf(options.tools)
+  if (typeof sendApproved !== "boolean") Check.reject(`${OWNER}: sendApproved`, "a boolean", sendApproved)
   if (writes.size === 0 && (onSettled || onNeedsApproval)) {
     Check.reject(`${OWNER}: tools`, "the writes that onSettled and onNeedsApproval are to hear of", "no write")
   }
+  if (writes.size === 0 && (onApprovalChanged || sendApproved)) {
+    Check.reject(`${OWNER}: tools`, "the writes that onApprovalChanged and sendApproved are for", "no write")
+  }
   return {
+    tools: options.tools,
+    sendApproved,
+    onApprovalChanged: onApprovalChanged && Check.callback(`${OWNER}: onApprovalChanged`, onApprovalChanged),
     writes,
     interval: Check.positiveMillis(`${OWNER}: interval`, options.interval ?? "10 seconds"),
     maxBackoff: Check.positiveMillis(`${OWNER}: maxBackoff`, options.maxBackoff ?? "10 minutes"),
@@ -96,6 +120,12 @@ const settingsOf = <R>(options: Options<ReadonlyArray<Tool.Any<R>>, R>): Setting
  */
 export function layer<const Tools extends ReadonlyArray<Tool.Any>, R = never>(
   options: Options<Tools, R> & { readonly onNeedsApproval: NonNullable<Options<Tools, R>["onNeedsApproval"]> }
+): Layer.Layer<never, never, IdempotencyStore | Approvals | ToVerify<Tools> | R>
+export function layer<const Tools extends ReadonlyArray<Tool.Any>, R = never>(
+  options: Options<Tools, R> & { readonly onApprovalChanged: NonNullable<Options<Tools, R>["onApprovalChanged"]> }
+): Layer.Layer<never, never, IdempotencyStore | Approvals | ToVerify<Tools> | R>
+export function layer<const Tools extends ReadonlyArray<Tool.Any>, R = never>(
+  options: Options<Tools, R> & { readonly sendApproved: true }
 ): Layer.Layer<never, never, IdempotencyStore | Approvals | ToVerify<Tools> | R>
 export function layer<const Tools extends ReadonlyArray<Tool.Any>, R = never>(
   options: Options<Tools, R>

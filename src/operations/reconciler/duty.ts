@@ -29,7 +29,17 @@ const PAGE = 50
 interface Shared<Stored> {
   readonly leasedUntil: number | undefined
   readonly lease: (until: number, stamp: Stamp) => Stored
-  readonly finish: (stamp: Stamp) => Stored
+  /** Left out if the task's own work changes the record so that it asks for the task no longer. */
+  readonly finish?: (stamp: Stamp) => Stored
+}
+
+/** What a task gives when nothing is wrong, but it is to be run again for as long as its record asks for it. */
+export class NotYet {
+  /** Gives the milliseconds to wait, from the task's present backoff. */
+  readonly wait: (backoff: number) => number
+  constructor(wait: NotYet["wait"]) {
+    this.wait = wait
+  }
 }
 
 export interface Task<Stored, R> {
@@ -112,18 +122,20 @@ export const startDuty = Effect.fnUntraced(function* <Stored extends Versioned &
     else if (!shared) return false
 
     const exit = memory.isDone ? Exit.void : yield* Effect.exit(task.run)
-    memory.isDone = Exit.isSuccess(exit)
-    if (!memory.isDone) memory.retryAt = later(began, memory.backoff)
-    memory.backoff = Math.min(memory.backoff * 2, maxBackoff)
+    const notYet = Exit.isSuccess(exit) && exit.value instanceof NotYet ? exit.value : undefined
+    const wait = notYet?.wait(memory.backoff) ?? memory.backoff
+    memory.isDone = Exit.isSuccess(exit) && !notYet
+    if (!memory.isDone) memory.retryAt = later(notYet ? yield* Clock.currentTimeMillis : began, wait)
+    if (wait > 0) memory.backoff = Math.min(memory.backoff * 2, maxBackoff)
     if (shared) {
       yield* revise(store, writeId, (current, stamp) => {
         const latest = taskOf(current, stamp.now)
         if (latest?.id !== id) return undefined
-        return memory.isDone ? latest.shared?.finish(stamp) : latest.shared?.lease(memory.retryAt, stamp)
+        return memory.isDone ? latest.shared?.finish?.(stamp) : latest.shared?.lease(memory.retryAt, stamp)
       })
     }
     yield* exit
-    return true
+    return memory.isDone
   })
 
   const enqueue = yield* makeLanes(purpose, (writeId) =>

@@ -7,20 +7,12 @@ import { recordInDoubt } from "../../telemetry/metrics.ts"
 import { doubtOf } from "../../writes/reading.ts"
 import { scanUnsettled } from "../../writes/store/access.ts"
 import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
-import { approvalStore } from "../lists.ts"
 import { makeAnnouncements } from "./announcements.ts"
-import { approvalNoticeDuty } from "./approvalNotices.ts"
+import { startApprovalDuties } from "./approvals.ts"
 import { startDuty } from "./duty.ts"
 import { isTimeForNotice, noticeDuty } from "./notices.ts"
 import { makeQueries } from "./queries.ts"
 import type { Settings } from "./settings.ts"
-
-const approvalsFor = (option: string) =>
-  Effect.flatMap(approvalStore, (store) => {
-    if (store) return Effect.succeed(store)
-    const remedy = "Provide Approvals.layerMemory or SqlStore.layerApprovals()."
-    return Effect.die(new Error(`Reconciler.layer: ${option} needs the service Approvals. ${remedy}`))
-  })
 
 /** Sweeps in the background until the scope closes. */
 export const startSweeping = Effect.fnUntraced(function* <R>(
@@ -63,9 +55,6 @@ export const startSweeping = Effect.fnUntraced(function* <R>(
       Effect.forkScoped
     )
 
-  if (settings.onNeedsApproval) {
-    const duty = approvalNoticeDuty(settings, yield* approvalsFor("onNeedsApproval"))
-    yield* repeat("the requests for approval", (yield* startDuty(settings, duty)).sweep)
-  }
+  for (const [what, sweep] of yield* startApprovalDuties(settings)) yield* repeat(what, sweep)
   yield* repeat("the writes in doubt", sweepWrites)
 })

@@ -36,23 +36,31 @@ const listRequests = (requests: ReadonlyArray<Approvals.PendingApproval>): Array
     ])
   ])
 
-export const approvals = Command.make("approvals", pageFlags, ({ limit, after, scope, tool }) =>
+const listFlags = {
+  ...pageFlags,
+  state: Flag.Literals("state", ["open", "granted"]).pipe(
+    Flag.withDescription("open (the default), or granted for the approved writes that are still to be sent"),
+    Flag.withDefault("open" as const)
+  )
+}
+
+export const approvals = Command.make("approvals", listFlags, ({ limit, after, scope, tool, state }) =>
   withStore(
     Effect.fnUntraced(function* () {
       yield* requireApprovals
       const from = after && { requestedAt: after.at, writeId: after.writeId }
       const scopes = scope === undefined ? undefined : [scope]
-      const found = yield* listApprovals({ limit: limit + 1, after: from, scopes, tool })
+      const found = yield* listApprovals({ limit: limit + 1, after: from, scopes, tool, state })
       const { entries, next, more } = pageOf(found, limit, (request) => request.requestedAt)
       const which = scope === undefined && tool === undefined ? "" : "such "
-      const none = `No ${after ? "more " : ""}${which}writes are awaiting approval.`
+      const none = `No ${after ? "more " : ""}${which}writes are ${state === "open" ? "awaiting approval" : "approved and unsent"}.`
       return {
         json: { requests: entries.map(withMaskedParams), next },
         lines: entries.length === 0 ? [none] : [...listRequests(entries), ...more]
       }
     })
   )
-).pipe(Command.withDescription("List the writes that wait for approval, oldest first"))
+).pipe(Command.withDescription("List the writes that wait for approval, or to be sent, oldest first"))
 
 const config = {
   id: Argument.String("APPROVAL_ID").pipe(

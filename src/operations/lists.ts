@@ -3,12 +3,13 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
 import { permanent } from "../errors/construct.ts"
+import { listRequests } from "../writes/approvals/grants.ts"
 import type { PendingApproval } from "../writes/approvals/pendingApproval.ts"
 import { toPendingApproval } from "../writes/approvals/pendingApproval.ts"
 import type { ApprovalRecord } from "../writes/approvals/request.ts"
 import type { ApprovalStore, OpenPage } from "../writes/approvals/service.ts"
 import { Approvals, deskOf } from "../writes/approvals/service.ts"
-import { scanUnsettled, withStoreTimeout } from "../writes/store/access.ts"
+import { scanUnsettled } from "../writes/store/access.ts"
 import { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import type { Cursor } from "../writes/store/service.ts"
 import type { PendingWrite } from "./pendingWrite.ts"
@@ -57,9 +58,12 @@ export const approvalStore: Effect.Effect<ApprovalStore | undefined> = Effect.ma
 /** Small, because each request holds its parameters. */
 const APPROVALS_PAGE = 50
 
-/** Hands each open request to `visit`, oldest first, until it returns `false`. Without `Approvals` there are none. */
+/** Which requests to list: the open ones by default, or the grants whose write is still to be made. */
+type ApprovalFilter = Filter & Pick<OpenPage, "after"> & { readonly state?: "open" | "granted" | undefined }
+
+/** Hands each such request to `visit`, oldest first, until it returns `false`. Without `Approvals` there are none. */
 export const scanApprovals = Effect.fnUntraced(function* (
-  page: Filter & Pick<OpenPage, "after">,
+  page: ApprovalFilter,
   visit: (record: ApprovalRecord) => boolean
 ): Effect.fn.Return<void, Classified> {
   const store = yield* approvalStore
@@ -67,7 +71,7 @@ export const scanApprovals = Effect.fnUntraced(function* (
   const now = yield* Clock.currentTimeMillis
   const scope = page.scopes?.length === 1 ? page.scopes[0] : undefined
   for (let { after } = page; ;) {
-    const records = yield* withStoreTimeout(() => store.listOpen({ now, limit: APPROVALS_PAGE, after, scope }))
+    const records = yield* listRequests(store, page.state ?? "open", { now, limit: APPROVALS_PAGE, after, scope })
     if (!records.every((record) => !matches(page, record) || visit(record))) return
     const last = records.at(-1)
     // Requests made since the scan began could keep it going for ever.
@@ -77,7 +81,7 @@ export const scanApprovals = Effect.fnUntraced(function* (
 })
 
 export const listApprovals = (
-  page: Filter & Pick<OpenPage, "after" | "limit">
+  page: ApprovalFilter & Pick<OpenPage, "limit">
 ): Effect.Effect<Array<PendingApproval>, Classified> =>
   Effect.suspend(() => {
     const requests: Array<PendingApproval> = []

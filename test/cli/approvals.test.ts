@@ -69,6 +69,33 @@ describeOnBoth("the commands for approvals", ({ fresh, dialect }) => {
     expect((await run("resolve", writeId, "--applied", "-y")).code).toBe(4)
   })
 
+  it("list a grant that is still to be sent, withdraw it, and lift a denial", async () => {
+    const { db, run, json, ask } = commandsOn(await fresh())
+    const { approvalId } = await ask("1")
+    await run("approve", approvalId, "-y")
+    expect((await json("approvals", "--state", "granted")).requests).toMatchObject([{ approvalId }])
+    expect((await cli(["withdraw", approvalId, "--db", db], { answer: Effect.succeed("n") })).code).toBe(4)
+    const withdrawn = await json("withdraw", approvalId, "--by", "support", "--note", "Wrong order", "-y")
+    expect(withdrawn).toMatchObject({ approvalId, status: "withdrawn", by: "support" })
+    expect((await run("approvals", "--state", "granted")).out).toBe("No writes are approved and unsent.")
+    const { history } = await json("show", withdrawn.writeId)
+    expect(history).toContainEqual(
+      expect.objectContaining({ event: "approval_withdrawn", by: "support", note: "Wrong order" })
+    )
+
+    const second = await ask("1")
+    await run("deny", second.approvalId, "-y")
+    expect((await run("withdraw", second.approvalId, "-y")).code).toBe(0)
+    const third = await ask("1")
+    await run("approve", third.approvalId, "-y")
+    const call = Tool.withScope(transfer.call({ id: "1", memo: "rent", payeeToken: "acct-99" }), "acme")
+    await Effect.runPromise(Effect.provide(call, applicationAt(db)))
+    expect(await run("withdraw", third.approvalId, "-y")).toMatchObject({
+      code: 4,
+      err: expect.stringContaining("too late")
+    })
+  })
+
   it("deny with a note that the caller reads, and refuse an unknown or malformed ID", async () => {
     const { run, ask } = commandsOn(await fresh())
     const { approvalId } = await ask("1")

@@ -28,13 +28,17 @@ export const startApprovalDuties = Effect.fnUntraced(function* <R>(
   }
   const sweeps: Array<Sweep> = []
   if (settings.onNeedsApproval) {
-    sweeps.push(["the requests for approval", (yield* startDuty(settings, approvalNoticeDuty(settings, approvals))).sweep])
+    sweeps.push([
+      "the requests for approval",
+      (yield* startDuty(settings, approvalNoticeDuty(settings, approvals))).sweep
+    ])
   }
   if (!settings.onApprovalChanged && !settings.sendApproved) return sweeps
 
   const stores = { approvals, writes: yield* IdempotencyStore }
   const changes = yield* startDuty(settings, approvalChangeDuty(settings, approvals))
-  const announce = ({ tool, writeId }: ApprovalRecord) => void (settings.onApprovalChanged && changes.enqueue(tool, writeId))
+  const announce = ({ tool, writeId }: ApprovalRecord) =>
+    void (settings.onApprovalChanged && changes.enqueue(tool, writeId))
   const sends = yield* startDuty(settings, sendDuty(settings, stores, announce))
   const handlers: Handlers = {
     isToSend: sends.isDue,
@@ -43,7 +47,8 @@ export const startApprovalDuties = Effect.fnUntraced(function* <R>(
       if (found === "free" && settings.sendApproved) sends.enqueue(record.tool, record.writeId)
     }
   }
-  const reviewing = (list: ApprovalStore["listOpen"]) => startDuty(settings, reviewDuty(settings, stores, list, handlers))
+  const reviewing = (list: ApprovalStore["listOpen"]) =>
+    startDuty(settings, reviewDuty(settings, stores, list, handlers))
   // A time before any expiry, so that the grants which have expired are listed too.
   const grants = yield* reviewing((page) => approvals.listGranted({ ...page, now: -1 }))
   sweeps.push(["the grants", Effect.andThen(grants.sweep, sends.sweep)])

@@ -81,7 +81,11 @@ export const sendDuty = <R>(
       const asked = Duration.toMillis(error.retryAfter ?? 0)
       if (isHeldBack(error)) return new NotYet(() => 0)
       const { tool, writeId } = record
-      yield* logProblem("Warn", "An approved write failed, and will be tried again.", { tool, writeId, code: error.code })
+      yield* logProblem("Warn", "An approved write failed, and will be tried again.", {
+        tool,
+        writeId,
+        code: error.code
+      })
       return new NotYet((backoff) => Math.max(backoff, asked))
     }
     yield* close(record, error ? toFailure(error) : result ? NOT_MADE : UNFIT)

@@ -7,7 +7,7 @@ import type { Classified } from "../../errors/ToolError.ts"
 import { problemWithSignature } from "../limits.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../store/access.ts"
 import { IdempotencyStore } from "../store/IdempotencyStore.ts"
-import { listUnsentGrants } from "./grants.ts"
+import { listRequests } from "./grants.ts"
 import { makeMemoryApprovalStore } from "./memoryStore.ts"
 import { endingOf } from "./news.ts"
 import type { PendingApproval } from "./pendingApproval.ts"
@@ -81,10 +81,7 @@ export const pending: (page?: Page) => Effect.Effect<Array<PendingApproval>, Cla
     }
     const { store } = deskOf(yield* Approvals)
     const page = { now: yield* Clock.currentTimeMillis, limit, after, scope }
-    const records = yield* state === "open"
-      ? withStoreTimeout(() => store.listOpen(page))
-      : listUnsentGrants(store, page)
-    return records.map(toPendingApproval)
+    return (yield* listRequests(store, state, page)).map(toPendingApproval)
   })
 
 const MAX_TRIES = 8

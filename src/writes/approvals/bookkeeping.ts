@@ -29,6 +29,7 @@ export const leaseAnnouncement = (record: ApprovalRecord, until: number, { versi
 /** The oldest change of this request that was still to be announced has been heard. */
 export const markAnnounced = (record: ApprovalRecord, heard: Request, { version }: Stamp): ApprovalRecord => {
   const { announcingUntil: _until, ...rest } = record
-  const mark = (request: Request) => (request === heard ? { ...request, announced: (request.announced ?? 0) + 1 } : request)
+  const mark = (request: Request) =>
+    request === heard ? { ...request, announced: (request.announced ?? 0) + 1 } : request
   return { ...rest, version, current: mark(record.current), earlier: record.earlier.map(mark) }
 }

@@ -34,7 +34,8 @@ export type Ended =
   | { readonly _tag: "Beaten" }
 
 /** The second 0.1.0 erases a request's `claim` together with its `owner`, so a grant with no owner may have had one. */
-export const mayBeTaken = (request: Request): boolean => isGrant(request) && (isTaken(request) || request.owner === undefined)
+export const mayBeTaken = (request: Request): boolean =>
+  isGrant(request) && (isTaken(request) || request.owner === undefined)
 
 export const isAppliedUnder = (request: Request, write: WriteRecord | undefined): boolean =>
   mayBeTaken(request) && isIn(write, "Applied") && write.paramsHash === request.paramsHash

@@ -39,3 +39,10 @@ export const listUnsentGrants = /* @__PURE__ */ Effect.fnUntraced(function* (
     after = placeOf(last)
   }
 })
+
+export const listRequests = (
+  approvals: ApprovalStore,
+  state: "open" | "granted",
+  page: OpenPage
+): Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified> =>
+  state === "open" ? withStoreTimeout(() => approvals.listOpen(page)) : listUnsentGrants(approvals, page)

@@ -62,6 +62,8 @@ const queriesFor = (count: number) =>
     ["by tool", 50, Writes.list({ tool: "credit" })],
     ["by time", 50, Writes.list({ since: START + 1000, until: START + 2000 })],
     ["by status: in-doubt", 3000, Writes.list({ status: "in-doubt" })],
+    ["by status: sending", 3000, Writes.list({ status: "sending" })],
+    ["by status: not-applied", 3000, Writes.list({ status: "not-applied" })],
     ["by status: unconfirmed", 3000, Writes.list({ status: "unconfirmed" })],
     ["by label", 3000, Writes.list({ labels: { customer: "c-7" } })],
     ["by idempotency key", 3000, Writes.list({ idempotencyKey: "none" })],

@@ -144,6 +144,14 @@ describeOnBoth("Writes.list", ({ fresh }) => {
     expect([yield* found, yield* Effect.andThen(dropIndexes, found)]).toEqual([expected, expected])
   })
 
+  test("finds part of a key in any letter case, and takes no character for a wildcard", function* (store) {
+    const keys = ["Order-1", "a*b", "a?b", "a[b]", "a%b", "a_b", "a!b", "a^b", "axb", 'é"\\ß']
+    yield* Effect.forEach(keys, (key, n) => store.insert(recordOf(n, { key })))
+    const found = (text: string) => Effect.map(findWrites({ text }), ({ writes }) => writes.map(({ key }) => key))
+    const searches = ["oRDER-", "*B", "?B", "[B]", "%B", "A_B", "!B", "^B", "AXB", 'É"\\ß']
+    expect(yield* Effect.forEach(searches, found)).toEqual(keys.map((key) => [key]))
+  })
+
   test("gives the same across many slices of a large table, with its indexes and without", function* (store, sql) {
     const fields = { writeId: "w#", scope: "shop-%", key: "order-#", claimedAt: 7, state: applied }
     const text = JSON.stringify(recordOf(0, fields)).replace('"claimedAt":7', '"claimedAt":#')

@@ -64,9 +64,12 @@ const narrowestField = ({
 const statusTest = (database: Database, status: string): Fragment => {
   const { sql } = database
   if (status === "in-doubt") return sql.literal(UNSETTLED)
-  if (status === "applied") return sql`state = 'Applied'`
-  const refusal = sql`state = 'NotApplied'`
-  if (status === "sending") return sql`(state = 'InFlight' OR ${refusal} AND ${recordHas(database, '"leaseUntil":')})`
+  // With a plain `state`, PostgreSQL may choose the index of settled rows, and read all of it for every slice.
+  const state = sql.literal("(state || '')")
+  if (status === "applied") return sql`${state} = 'Applied'`
+  const refusal = sql`${state} = 'NotApplied'`
+  if (status === "sending")
+    return sql`(${state} = 'InFlight' OR ${refusal} AND ${recordHas(database, '"leaseUntil":')})`
   return status === "unconfirmed" ? sql`${refusal} AND ${recordHas(database, '"mayHaveLanded":')}` : refusal
 }
 

@@ -62,27 +62,44 @@ export const fieldTextOf = (value: string): string => `${asStored(value)}${CLOSI
 /** Only this many characters of a search go into the SQL pattern. More would hardly narrow it further. */
 const PATTERN_CHARACTERS = 64
 
+/** Stands for any one character of a row. */
+const ANY = undefined
+
+type Pattern = ReadonlyArray<string | typeof ANY>
+
 /**
- * The `LIKE` pattern for one character in any letter case. A letter outside ASCII is stored as an escape such as
+ * The pattern, in lower case, for one character in any letter case. A letter outside ASCII is stored as an escape such as
  * `\u00e9`. The digits that differ between its cases become wildcards.
  */
-const patternOf = (character: string): string => {
+const patternOf = (character: string): Pattern => {
   const stored = asStored(character).toLowerCase()
   const upper = character.toUpperCase()
   const cases = [upper, upper.toLowerCase(), character.toLowerCase(), ...(upper === "Σ" ? ["ς"] : [])]
     .map((form) => asStored(form).toLowerCase())
     .filter((form) => form.length === stored.length)
-  return stored.replace(/./gs, (unit, index: number) =>
-    cases.every((form) => form[index] === unit) ? unit.replace(/[%_!]/, "!$&") : "_"
+  return Array.from(stored, (unit, index) => (cases.every((form) => form[index] === unit) ? unit : ANY))
+}
+
+const asLike = (pattern: Pattern): string =>
+  `%${pattern.map((unit) => (unit === ANY ? "_" : unit.replace(/[%_!]/, "!$&"))).join("")}%`
+
+/** SQLite searches quickly only for a plain first character, so a first letter gets one pattern for each of its cases. */
+const asGlobs = (pattern: Pattern): ReadonlyArray<string> => {
+  const parts = pattern.map((unit) =>
+    unit === ANY ? "?" : unit.replace(/[a-z*?[]/, (special) => `[${special}${special.toUpperCase()}]`)
   )
+  const [first = ""] = pattern
+  const starts = /[a-z]/.test(first) ? [first, first.toUpperCase()] : [parts[0] ?? ""]
+  return starts.map((start) => `*${start}${parts.slice(1).join("")}*`)
 }
 
 /** Holds for every row whose `column` contains the text in some letter case, and for a few others. */
 export const mayContain = (database: Database, text: string, column = database.sql.literal("record")): Fragment => {
   const { sql, dialect } = database
-  const pattern = `%${Array.from(text).slice(0, PATTERN_CHARACTERS).map(patternOf).join("")}%`
-  // SQLite's LIKE ignores the case of ASCII letters by itself.
-  return sql`${dialect === "pg" ? sql`lower(${column} COLLATE "C")` : column} LIKE ${pattern} ESCAPE '!'`
+  const pattern = Array.from(text).slice(0, PATTERN_CHARACTERS).flatMap(patternOf)
+  if (dialect === "pg") return sql`lower(${column} COLLATE "C") LIKE ${asLike(pattern)} ESCAPE '!'`
+  // `LIKE` would ignore case by itself, but it is six times slower where SQLite was built with ICU.
+  return sql.or(asGlobs(pattern).map((glob) => sql`${column} GLOB ${glob}`))
 }
 
 /** Holds for every write whose key, summary, idempotency key or labels contain the text, and for a few others. */

@@ -61,6 +61,7 @@ export const describeWrite = (write: WriteView): Array<string> => {
   const fields: ReadonlyArray<Field> = [
     ["ID", write.writeId],
     ["Status", `${statusText[write.status]}${marks && ` (${marks})`}`],
+    ["Summary", write.summary],
     ["Tool", write.tool],
     ["Scope", write.scope],
     ["Key", write.key],

@@ -20,7 +20,7 @@ export const DECISIONS = ["approve", "deny", "happened", "did-not-happen", "reop
 export type Decision = (typeof DECISIONS)[number]
 
 /** What a form may carry to name what the person saw. There is none when the decision does not apply to the write now. */
-export const versionsFor = (decision: Decision, { approval, status, version }: WriteView): ReadonlyArray<string> => {
+export const versionsFor = (decision: Decision, { approval, status, version, idempotent }: WriteView): ReadonlyArray<string> => {
   const only = (applies: boolean, name: string | undefined) => (applies && name !== undefined ? [name] : [])
   switch (decision) {
     case "approve":
@@ -30,7 +30,7 @@ export const versionsFor = (decision: Decision, { approval, status, version }: W
     case "did-not-happen":
       return only(status === "in-doubt", version)
     case "reopen":
-      return only(status === "applied" || status === "not-applied", version)
+      return only(!idempotent && (status === "applied" || status === "not-applied"), version)
   }
 }
 

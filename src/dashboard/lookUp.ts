@@ -45,7 +45,7 @@ export const lookUp = Effect.fnUntraced(function* (
   if (view === undefined || !maySee(operator, view.scope)) return undefined
 
   const tool = tools.get(view.tool)
-  const shape = tool?.result ?? shapeOfStored((record as { resultSchema?: string } | undefined)?.resultSchema)
+  const shape = tool?.result ?? shapeOfStored(record?.resultSchema)
   const write = yield* maskSecrets(view, { record, approvals, tool, shape })
   const mayReveal = query.has("reveal") && !operator.readOnly && write.approval?.state === "open"
   const revealed = mayReveal ? parseStored(approvals?.params ?? "null") : undefined

@@ -19,3 +19,11 @@ export const Operator: Schema.Codec<Operator> = Schema.Struct({
 })
 
 export const maySee = ({ scopes }: Operator, scope: string): boolean => scopes?.includes(scope) ?? true
+
+/** The scopes to query: the one that was chosen, or else all that the person sees. Another tenant's matches nothing. */
+export const scopesWithin = (operator: Operator, chosen: string | undefined): ReadonlyArray<string> | undefined =>
+  chosen === undefined ? operator.scopes : [chosen].filter((scope) => maySee(operator, scope))
+
+/** Whether a freeze or a total is within the person's own tenants. One with no scope is that of every tenant. */
+export const isWithinReach = (operator: Operator, { scope }: { readonly scope?: string | undefined }): boolean =>
+  scope === undefined ? operator.scopes === undefined : maySee(operator, scope)

@@ -27,7 +27,6 @@ export interface Entry {
   readonly reason: string
   /** JSON text, in the clear. It is left out when it is long. */
   readonly params: string | undefined
-  readonly idempotencyKey?: string | undefined
   readonly mark?: "accepted" | "overdue" | "damaged" | "reopened" | undefined
 }
 
@@ -62,12 +61,12 @@ const entryOfRequest = ({ writeId, scope, tool, key, occurrence, params, current
   return { writeId, scope, tool, key, occurrence, since, reason, params: ifShort(params) }
 }
 
-const entryOfDoubt = (write: PendingWrite, now: number): Entry => {
-  const { writeId, scope, tool, key, occurrence = 1, idempotencyKey, endedAt: since, accepted } = write
+const entryOfDoubt = (write: PendingWrite, summary: string | undefined, now: number): Entry => {
+  const { writeId, scope, tool, key, occurrence = 1, endedAt: since, accepted } = write
   const job = accepted && (now < accepted.dueAt ? "accepted" : "overdue")
   const mark = write.damaged ? "damaged" : write.reopened ? "reopened" : job
   const [reason, params] = [reasonOf(write, now), ifShort(JSON.stringify(write.params))]
-  return { writeId, scope, tool, key, occurrence, since, reason, params, mark, idempotencyKey }
+  return { writeId, scope, tool, key, occurrence, summary, since, reason, params, mark }
 }
 
 const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect.gen(function* () {
@@ -76,7 +75,7 @@ const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect
   const approvalsRefused = yield* refusalOf(scanApprovals({}, (record) => add("approvals", entryOfRequest(record))))
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record, now) => {
     const write = toPendingWrite(record, now)
-    const entry = write && entryOfDoubt(write, now)
+    const entry = write && entryOfDoubt(write, record.summary, now)
     return entry === undefined || add(entry.mark === "accepted" ? "jobs" : "doubts", entry)
   })
   return {

@@ -83,7 +83,7 @@ export const DEFAULT_LIMIT = 100
 const LARGEST_READ = 1000
 
 /** A search for text gives what it has found after this long, so that a person has an answer within 3 seconds. */
-const SEARCH_TIME = 2500
+export const SEARCH_TIME = 2500
 
 export const canListWrites = (store: Service): boolean => store.listLatest !== undefined
 

@@ -17,6 +17,7 @@ import { toAsciiJson } from "./format.ts"
 import type { Layout } from "./migrations.ts"
 import { byteOrder, currentFormat } from "./migrations.ts"
 import { deleteAll, durably, hasAny, versionsIn, rowsOf, runChange, wholeBound } from "./statements.ts"
+import { mayMatchSearch } from "./textSearch.ts"
 
 // A partial index serves only a query that spells out the same condition.
 const OPEN = "state = 'open'"
@@ -113,12 +114,14 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
     }
   })
 
+  const inScope = (scope: string | undefined) => (scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`)
+
   const listWhere =
     (condition: (now: number) => Fragment) =>
     ({ now, limit, after, scope }: OpenPage) =>
       readPage(
         (from, wanted) => sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE ${condition(now)}
-          ${scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`}
+          ${inScope(scope)}
           ${from ? sql`AND (requested_at, write_id) > (${from.at}, ${from.writeId})` : sql.literal("")}
           ORDER BY requested_at, write_id LIMIT ${wanted}`,
         after && { at: after.requestedAt, writeId: after.writeId },
@@ -144,6 +147,14 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
     listGranted: listWhere((now) => liveIn(GRANTED, now)),
     listExpired: listWhere((now) => sql`${sql.literal(OPEN)} AND expires_at <= ${wholeBound(Math.floor(now))}`),
     listUnannounced: listWhere(() => sql.literal(UNANNOUNCED)),
+    search: ({ text, limit, after, scope }) =>
+      readPage(
+        (from, wanted) => sql`SELECT write_id, version, record, requested_at FROM ${table} WHERE state <> 'spent'
+          ${inScope(scope)} ${from ? sql`AND (requested_at, write_id) < (${from.at}, ${from.writeId})` : sql.literal("")}
+          AND ${mayMatchSearch(database, text)} ORDER BY requested_at DESC, write_id DESC LIMIT ${wanted}`,
+        after && { at: after.requestedAt, writeId: after.writeId },
+        limit
+      ),
     hasOpen: makeHasOpen(database, table, (now) => liveIn(OPEN, now)),
     prune: (expiredBefore) => deleteAll(database, table, sql`keep_until < ${wholeBound(expiredBefore)}`, "keep_until")
   }
@@ -166,6 +177,7 @@ export const openApprovals = (database: Database): Effect.Effect<ApprovalStore |
         listGranted: refuse,
         listExpired: refuse,
         listUnannounced: refuse,
+        search: refuse,
         hasOpen: refuse,
         prune: refuse
       })

@@ -4,7 +4,7 @@ import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import type { Page } from "../ui/layout.ts"
 import type { Visit } from "../visit.ts"
 
-export type Reply = Page | { readonly redirect: string }
+export type Reply = Page | { readonly redirect: string } | { readonly filename: string; readonly csv: string }
 
 export type Answer = Effect.Effect<Reply, Classified, IdempotencyStore>
 

@@ -14,8 +14,10 @@ import { isClassified } from "../../errors/colours.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import { Operator } from "../operator.ts"
+import { freezeBanner } from "../pages/freezeBanner.ts"
 import type { Unsent } from "../pages/refusals.ts"
 import * as Refusals from "../pages/refusals.ts"
+import type { Content } from "../ui/html.ts"
 import type { Viewer } from "../ui/layout.ts"
 import { documentOf } from "../ui/layout.ts"
 import type { Site } from "../visit.ts"
@@ -34,14 +36,24 @@ const LARGEST_FORM = ByteSize.megabytes(1)
 
 const decodeOperator = Schema.decodeUnknownEffect(Operator)
 
-const toResponse = (reply: Reply, viewer?: Viewer): HttpServerResponse.HttpServerResponse =>
-  "redirect" in reply
-    ? HttpServerResponse.redirect(reply.redirect, { status: 303, headers: SECURITY_HEADERS })
-    : HttpServerResponse.text(documentOf(reply, viewer).toString(), {
-        status: reply.status ?? 200,
-        contentType: "text/html; charset=utf-8",
-        headers: SECURITY_HEADERS
-      })
+const toResponse = (reply: Reply, viewer?: Viewer, banner?: Content): HttpServerResponse.HttpServerResponse => {
+  if ("redirect" in reply) return HttpServerResponse.redirect(reply.redirect, { status: 303, headers: SECURITY_HEADERS })
+  if ("csv" in reply) {
+    const headers = { ...SECURITY_HEADERS, "content-disposition": `attachment; filename="${reply.filename}"` }
+    return HttpServerResponse.text(reply.csv, { contentType: "text/csv; charset=utf-8", headers })
+  }
+  return HttpServerResponse.text(documentOf(reply, viewer, banner).toString(), {
+    status: reply.status ?? 200,
+    contentType: "text/html; charset=utf-8",
+    headers: SECURITY_HEADERS
+  })
+}
+
+/** Every page gets the banner of freezes, except the one that says that the database is not answering. */
+const toViewer = (reply: Reply, viewer: Viewer) =>
+  "body" in reply && reply.status !== 503
+    ? Effect.map(freezeBanner(viewer), (banner) => toResponse(reply, viewer, banner))
+    : Effect.succeed(toResponse(reply, viewer))
 
 const readForm = (request: HttpServerRequest.HttpServerRequest): Effect.Effect<URLSearchParams | undefined> =>
   request.text.pipe(
@@ -79,15 +91,15 @@ export const respond = <R>(
     if (Predicate.isNullish(answer.value)) return toResponse(Refusals.signedOut(unsent))
 
     const viewer = { operator: yield* decodeOperator(answer.value), base: prefix + gate.path }
-    if (isPost && viewer.operator.readOnly) return toResponse(Refusals.READ_ONLY, viewer)
-    if (form === undefined) return toResponse(Refusals.UNREADABLE_FORM, viewer)
+    if (isPost && viewer.operator.readOnly) return yield* toViewer(Refusals.READ_ONLY, viewer)
+    if (form === undefined) return yield* toViewer(Refusals.UNREADABLE_FORM, viewer)
 
     const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""))
     const visit = { ...site, ...viewer, query, now: yield* Clock.currentTimeMillis }
     const reply = yield* Effect.catch(handler(visit, params["writeId"] ?? "", form), (error) =>
       Effect.succeed(Refusals.storeFailed(error, unsent))
     )
-    return toResponse(reply, viewer)
+    return yield* toViewer(reply, viewer)
   }).pipe(
     Effect.catchCause((cause) =>
       Cause.hasInterruptsOnly(cause)

@@ -9,7 +9,7 @@ import { checkbox, hidden, noteField, refusalSummary } from "../ui/controls.ts"
 import type { Content, Html } from "../ui/html.ts"
 import { html, stored } from "../ui/html.ts"
 import { icon } from "../ui/icons.ts"
-import { callout, time } from "../ui/parts.ts"
+import { callout, consequences, time } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
 import { draftNameOf } from "./notices.ts"
 import { resultControls } from "./resultControls.ts"
@@ -112,7 +112,7 @@ export const decisionPanel = (visit: Visit, found: Found, decision: Decision, ve
     <form class="stack" method="post" action="${action}" autocomplete="off" novalidate>
       ${hidden(Object.entries({ version, seen: seenOf(found.write) }))}
       ${warningsOf(visit, found, decision).map((warning) => warning && callout("warn", warning))}
-      ${callout(look || "neutral", html`<h3>What will follow</h3><ul class="consequences">${follows.map((text) => html`<li>${text}</li>`)}</ul>`)}
+      ${consequences(look || "neutral", follows)}
       ${refusalSummary(draft)}
       ${decision === "happened" && resultControls(found.shape, draft)}
       ${isDangerous && safeguards(found, draft)}

@@ -1,90 +1,78 @@
-/** Search. A waiting write is found by any part of its key. A settled one has no index but its ID, so it needs all of it. */
+/** The search. It never says that nothing matches unless it has looked at everything. */
 import * as Effect from "effect/Effect"
 import type { Classified } from "../../errors/colours.ts"
-import { writeIdOf } from "../../writes/keys.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
-import { lookUp } from "../lookUp.ts"
-import { maySee } from "../operator.ts"
-import { draftOf, suggesting } from "../ui/controls.ts"
-import { html } from "../ui/html.ts"
+import { scopeOfValue } from "../links.ts"
+import { scopesWithin } from "../operator.ts"
+import type { Matches, Search } from "../search.ts"
+import { matchingRequests, matchingWrites, searchTextOf } from "../search.ts"
+import { draftOf, input, suggesting } from "../ui/controls.ts"
+import type { Content, Html } from "../ui/html.ts"
+import { html, stored } from "../ui/html.ts"
 import type { Page } from "../ui/layout.ts"
-import { age, badge, emptyState, number } from "../ui/parts.ts"
+import { callout, emptyState, time } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
-import type { Entry } from "../waiting.ts"
 import { tenantChoices, toolChoices } from "./filters.ts"
-import { statusBadges } from "./status.ts"
+import { latestFirst, PAGE_SIZE } from "./latestFirst.ts"
 import type { TableRow } from "./writeTable.ts"
-import { rowOfEntry, writeTable } from "./writeTable.ts"
+import { rowOfRequest, rowOfWrite } from "./writeTable.ts"
 
-const MOST_SHOWN = 50
-
-/** How many pairs of a tool and a tenant are tried when the person names neither. */
-const MOST_GUESSES = 100
-
-const withExactKey = Effect.fnUntraced(function* (
-  visit: Visit,
-  key: string,
-  tools: ReadonlyArray<string>,
-  scopes: ReadonlyArray<string>
-) {
-  const found: Array<TableRow> = []
-  const pairs = scopes.slice(0, MOST_GUESSES).flatMap((scope) => tools.map((tool) => ({ scope, tool })))
-  for (const { scope, tool } of pairs.slice(0, MOST_GUESSES)) {
-    for (let occurrence = 1; found.length < MOST_SHOWN; occurrence++) {
-      const { write } = (yield* lookUp(visit, writeIdOf(scope, tool, key, occurrence))) ?? {}
-      if (write === undefined) break
-      const row = { writeId: write.writeId, scope, tool, key, occurrence, when: age(write.updatedAt, visit.now) }
-      found.push({ ...row, about: statusBadges(write, visit.now) })
-    }
+const whatWasLeftOut = ({ gap, next }: Matches<unknown>, what: string): Content => {
+  if (gap === undefined) return false
+  if (gap === "cannot-list") {
+    return html`This store cannot list its writes. A settled write is found only by its ID, or by its whole key with its
+      tool and tenant.`
   }
-  return found
+  if (gap !== "out-of-time") return html`The ${what} cannot be read. ${stored(gap.refused)}`
+  return next && html`There was only time for the ${what} since ${time(next.at)}. Choose "Older" to search further back.`
+}
+
+const SECTIONS = {
+  requests: { title: "Requests for approval", when: "Asked" },
+  writes: { title: "Writes", when: "Began" }
+}
+
+const section = <A>(visit: Visit, id: keyof typeof SECTIONS, matches: Matches<A>, rowOf: (one: A) => TableRow): Content => {
+  const { found, next } = matches
+  const leftOut = whatWasLeftOut(matches, SECTIONS[id].title.toLowerCase())
+  const hasList = found.length > 0 || next !== undefined || visit.query.has(id)
+  return [
+    leftOut && callout("warn", html`<strong>Not everything was searched.</strong> ${leftOut}`),
+    hasList && latestFirst(visit, { ...SECTIONS[id], id, path: "/find", rows: found.map(rowOf), next })
+  ]
+}
+
+const NOTHING: Html = html`<div class="card">${emptyState(
+  "search",
+  "No write was found",
+  "No write or request has this in its key, summary, labels or idempotency key. Old records may have been deleted."
+)}</div>`
+
+const results = Effect.fnUntraced(function* (visit: Visit, search: Search) {
+  const both = [matchingRequests(visit, search), matchingWrites(visit, search)] as const
+  const [requests, writes] = yield* Effect.all(both, { concurrency: 2 })
+  const isFirstPage = !visit.query.has("requests") && !visit.query.has("writes")
+  if (isFirstPage && [requests, writes].every(({ found, next, gap }) => found.length === 0 && !next && !gap)) return NOTHING
+  return [
+    section(visit, "requests", requests, (request) => rowOfRequest(request, visit.now)),
+    section(visit, "writes", writes, rowOfWrite)
+  ]
 })
 
-export const findPage = Effect.fnUntraced(function* (
-  visit: Visit
-): Effect.fn.Return<Page, Classified, IdempotencyStore> {
-  const { operator, query, base } = visit
-  const [text, tool, tenant] = [query.get("q")?.trim() ?? "", query.get("tool")?.trim(), query.get("tenant")?.trim()]
-  const { approvals, doubts } = (yield* visit.waiting.read).lists
-  const own = [...approvals, ...doubts].filter(({ scope }) => maySee(operator, scope))
-  const tools = [...new Set([...visit.tools.keys(), ...own.map((entry) => entry.tool)])]
-  const scopes = operator.scopes ?? [...new Set(["", ...own.map(({ scope }) => scope)])]
-
-  const part = text.toLowerCase()
-  const isMatch = (entry: Entry) =>
-    (!tool || entry.tool === tool) &&
-    (!tenant || entry.scope === tenant) &&
-    (entry.key.toLowerCase().includes(part) ||
-      (part.length >= 8 && [entry.writeId, entry.idempotencyKey].some((id) => id?.startsWith(part))))
-  const exact = text ? yield* withExactKey(visit, text, tool ? [tool] : tools, tenant ? [tenant] : scopes) : []
-  const waiting = [
-    ...approvals
-      .filter(isMatch)
-      .map((entry) => ({ ...rowOfEntry(visit, entry), about: badge("info", "approval", "Awaiting approval") })),
-    ...doubts
-      .filter(isMatch)
-      .map((entry) => ({ ...rowOfEntry(visit, entry), about: badge("danger", "doubt", "In doubt") }))
-  ].filter(({ scope }) => maySee(operator, scope))
-  const isWaiting = new Set(waiting.map(({ writeId }) => writeId))
-  const matches = [...exact.filter(({ writeId }) => !isWaiting.has(writeId)), ...waiting].sort(
-    (a, b) => Number(b.key === text) - Number(a.key === text)
-  )
-
-  const advice = "To find a write that is settled, give its ID, or its whole key with its tool and tenant."
-  const results =
-    matches.length === 0
-      ? html`<div class="card">${emptyState("search", "No write was found", advice)}</div>`
-      : html`<section class="card list" aria-labelledby="found-title">
-          <header><h2 id="found-title">Found <span class="count neutral">${number(matches.length)}</span></h2>
-            ${matches.length > MOST_SHOWN && html`<p>The first ${MOST_SHOWN} are shown.</p>`}</header>
-          ${writeTable(visit, { id: "found", from: "/", about: "Status", when: "Age" }, matches.slice(0, MOST_SHOWN))}</section><p class="aside">${advice}</p>`
+export const findPage = Effect.fnUntraced(function* (visit: Visit): Effect.fn.Return<Page, Classified, IdempotencyStore> {
+  const { operator, query, base, tools } = visit
+  const text = searchTextOf(query.get("q") ?? "")
+  const scopes = scopesWithin(operator, scopeOfValue(query.get("tenant")?.trim() ?? null))
+  const search = { text, scopes, tool: query.get("tool")?.trim() || undefined, limit: PAGE_SIZE }
+  const draft = draftOf(query)
   return {
     title: "Find a write",
     body: html`<div class="heading"><h1>Find a write</h1></div>
-      <form class="filters" action="${base}/find" aria-label="Find a write">
-        <div class="field wide"><label for="q">Key or ID</label><input id="q" name="q" value="${text}" required></div>
-        ${suggesting(draftOf(query), { name: "tool", label: "Tool" }, toolChoices(tools))}${suggesting(draftOf(query), { name: "tenant", label: "Tenant" }, tenantChoices(scopes))}
+      <form class="filters" action="${base}/find" aria-label="Find a write" autocomplete="off">
+        <div class="wide">${input(draft, { name: "q", label: "Part of a key, summary or label" }, html`required`)}</div>
+        ${suggesting(draft, { name: "tool", label: "Tool" }, toolChoices(tools.keys()), html`placeholder="All tools"`)}
+        ${suggesting(draft, { name: "tenant", label: "Tenant" }, tenantChoices(operator.scopes ?? [""]), html`placeholder="All tenants"`)}
         <button class="button primary">Find</button>
-      </form>${text !== "" && results}`
+      </form><div id="lists" class="stack" data-live data-steady>${text !== "" && (yield* results(visit, search))}</div>`
   }
 })

@@ -1,5 +1,5 @@
 /** One list of the inbox, a page at a time. */
-import { queryWith } from "../links.ts"
+import { cursorOf, placeOfCursor, queryWith } from "../links.ts"
 import type { Content, Html } from "../ui/html.ts"
 import { html } from "../ui/html.ts"
 import { emblem, number } from "../ui/parts.ts"
@@ -21,13 +21,12 @@ export const LISTS = {
   }
 } as const satisfies Record<ListName, unknown>
 
-const cursorOf = (entry: Entry | undefined): string | undefined => entry && `${entry.since}.${entry.writeId}`
+const cursorAt = (entry: Entry | undefined): string | undefined => cursorOf(entry && { ...entry, at: entry.since })
 
-/** A page begins after a write, and not at a number, so that none is skipped or repeated when others leave the list. */
 const startOf = (entries: ReadonlyArray<Entry>, cursor: string | null): number => {
-  const [, since, writeId] = /^(-?\d+)\.(.+)$/.exec(cursor ?? "") ?? []
-  if (writeId === undefined) return 0
-  const start = entries.findIndex((entry) => waitOrder(entry, { since: Number(since), writeId }) > 0)
+  const place = placeOfCursor(cursor)
+  if (place === undefined) return 0
+  const start = entries.findIndex((entry) => waitOrder(entry, { ...place, since: place.at }) > 0)
   return start < 0 ? entries.length : start
 }
 
@@ -36,7 +35,7 @@ const pagedTable = (visit: Visit, name: ListName, entries: ReadonlyArray<Entry>)
   const shown = entries.slice(start, start + PAGE_SIZE)
   const [next, last] = [start + PAGE_SIZE, entries.length - 1 - ((entries.length - 1 - start) % PAGE_SIZE)]
   const link = (text: string, to: number) =>
-    html`<a class="button small" id="${name}-${text}" href="${visit.base}/${queryWith(visit, { [name]: cursorOf(entries[to - 1]) })}#${name}">${text}</a>`
+    html`<a class="button small" id="${name}-${text}" href="${visit.base}/${queryWith(visit, { [name]: cursorAt(entries[to - 1]) })}#${name}">${text}</a>`
   const place = shown.length > 0 ? `${number(start + 1)}–${number(start + shown.length)}` : "No more after the last"
   const pager = html`<nav class="pager" aria-label="Pages of ${LISTS[name].title}">
     <span class="aside">${place} of ${number(entries.length)}</span>

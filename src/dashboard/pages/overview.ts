@@ -12,16 +12,10 @@ import type { Html } from "../ui/html.ts"
 import { html } from "../ui/html.ts"
 import type { Page } from "../ui/layout.ts"
 import type { Tone } from "../ui/parts.ts"
-import { age, badge, brief, number } from "../ui/parts.ts"
+import { age, badge, brief, number, table } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
+import { spendingTable } from "./spending.ts"
 import { missingCount, tile } from "./tiles.ts"
-
-const MOST_ROWS = 200
-
-const table = (id: string, title: string, head: Html, rows: ReadonlyArray<Html>, whenEmpty: string): Html =>
-  html`<section class="card list" id="${id}" aria-labelledby="${id}-title"><header><h2 id="${id}-title">${title}</h2></header>
-    ${rows.length === 0 ? html`<p>${whenEmpty}</p>` : html`<table><thead><tr>${head}</tr></thead><tbody>${rows.slice(0, MOST_ROWS)}</tbody></table>`}
-    ${rows.length > MOST_ROWS && html`<p>${number(rows.length - MOST_ROWS)} more are not shown.</p>`}</section>`
 
 const NOT_COUNTED = html`<span aria-hidden="true">–</span><span class="unseen">Not counted</span>`
 
@@ -30,11 +24,10 @@ const byTool = ({ base }: Visit, counts: Overview, countsApprovals: boolean): Ht
     "tools",
     "By tool",
     html`<th scope="col">Tool</th>${["Approval", "In doubt", "Accepted"].map((name) => html`<th scope="col" class="figure">${name}</th>`)}`,
-    counts.byTool.map(
+    counts.byTool,
       ({ tool, awaitingApproval, inDoubt, accepted }) => html`<tr>
         <th scope="row"><a href="${base}/${queryString({ tool })}">${brief(tool || "Unknown")}</a></th>
-        ${[countsApprovals ? number(awaitingApproval) : NOT_COUNTED, number(inDoubt), number(accepted)].map((count) => html`<td class="figure">${count}</td>`)}</tr>`
-    ),
+        ${[countsApprovals ? number(awaitingApproval) : NOT_COUNTED, number(inDoubt), number(accepted)].map((count) => html`<td class="figure">${count}</td>`)}</tr>`,
     "Nothing is waiting."
   )
 
@@ -47,12 +40,10 @@ const byWait = ({ byWait: bands }: Overview, countsApprovals: boolean): Html => 
     return html`<td class="${tone}"><span class="unseen">${number(count)}</span><svg aria-hidden="true">
       <rect width="${width}%" height="12" rx="3"/><text x="${width}%" dx="7" y="10.5">${number(count)}</text></svg></td>`
   }
-  const rows = bands.map(
-    ({ label, awaitingApproval, inDoubt }) =>
+  const row = ({ label, awaitingApproval, inDoubt }: Overview["byWait"][number]) =>
       html`<tr><th scope="row">${label}</th>${countsApprovals ? bar("info", awaitingApproval) : html`<td class="aside">${NOT_COUNTED}</td>`}${bar("danger", inDoubt)}</tr>`
-  )
   const head = html`<th scope="col">Wait</th><th scope="col">Approval</th><th scope="col">In doubt</th>`
-  return html`<div class="chart">${table("waits", "How long they have waited", head, most > 0 ? rows : [], "Nothing is waiting.")}</div>`
+  return html`<div class="chart">${table("waits", "How long they have waited", head, most > 0 ? bands : [], row, "Nothing is waiting.")}</div>`
 }
 
 const states: Readonly<Record<State, { readonly rank: number; readonly shown: Html }>> = {
@@ -67,8 +58,8 @@ const circuitTable = (circuits: ReadonlyArray<{ readonly name: string; readonly 
     "Circuits",
     html`<th scope="col">Service</th><th scope="col" class="state">State</th>`,
     circuits
-      .toSorted((a, b) => states[a.state].rank - states[b.state].rank || a.name.localeCompare(b.name))
-      .map(({ name, state }) => html`<tr><th scope="row">${brief(name)}</th><td>${states[state].shown}</td></tr>`),
+      .toSorted((a, b) => states[a.state].rank - states[b.state].rank || a.name.localeCompare(b.name)),
+      ({ name, state }) => html`<tr><th scope="row">${brief(name)}</th><td>${states[state].shown}</td></tr>`,
     "This process has not called a service yet."
   )
 
@@ -91,6 +82,7 @@ export const overviewPage = Effect.fnUntraced(function* (
         ${tile("danger", "doubt", "In doubt", number(counts.total.inDoubt))}
         ${tile("neutral", "clock", "Longest wait", counts.oldestAt === undefined ? "None" : age(counts.oldestAt, visit.now))}
       </dl>
+      ${yield* spendingTable(visit)}
       <div class="halves">${byWait(counts, !noCount)}<div class="stack">${byTool(visit, counts, !noCount)}${circuits && circuitTable(circuits)}</div></div></div>`
   }
 })

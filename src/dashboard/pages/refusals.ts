@@ -28,6 +28,23 @@ export const CROSS_SITE: Page = messagePage(
 
 export const READ_ONLY: Page = messagePage(403, "lock", "Your access is read-only", "Nothing was changed.")
 
+export const BEYOND_REACH: Page = messagePage(
+  403,
+  "lock",
+  "That reaches beyond your tenants",
+  "Nothing was changed. You can set and lift only the freezes of your own tenants."
+)
+
+export const CANNOT_FREEZE: Page = {
+  ...messagePage(
+    200,
+    "info",
+    "This store cannot keep freezes",
+    html`The application has a store of its own, which lacks the optional member <code>freezes</code>.`
+  ),
+  section: "freezes"
+}
+
 export const NO_ACCESS: Page = messagePage(
   403,
   "lock",

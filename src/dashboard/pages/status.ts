@@ -1,5 +1,6 @@
 /** The badges that say where a write stands. "In doubt" is red, as a write in doubt is everywhere in this library. */
 import type { WriteView } from "../../operations/views/write.ts"
+import type { Standing } from "../../writes/reading.ts"
 import type { Html } from "../ui/html.ts"
 import { badge } from "../ui/parts.ts"
 import type { Entry } from "../waiting.ts"
@@ -20,11 +21,20 @@ const approvalBadges = {
   expired: badge("neutral", "clock", "Request expired")
 }
 
-const recordBadges = {
-  "in-doubt": badge("danger", "doubt", "In doubt"),
-  sending: badge("info", "send", "Being sent"),
-  applied: badge("good", "tick", "Happened"),
-  "not-applied": badge("neutral", "cross", "Did not happen")
+export const STATUS_NAMES: Readonly<Record<Standing, string>> = {
+  "in-doubt": "In doubt",
+  sending: "Being sent",
+  applied: "Happened",
+  "not-applied": "Did not happen",
+  unconfirmed: "Unconfirmed"
+}
+
+export const recordBadges: Readonly<Record<Standing, Html>> = {
+  "in-doubt": badge("danger", "doubt", STATUS_NAMES["in-doubt"]),
+  sending: badge("info", "send", STATUS_NAMES.sending),
+  applied: badge("good", "tick", STATUS_NAMES.applied),
+  "not-applied": badge("neutral", "cross", STATUS_NAMES["not-applied"]),
+  unconfirmed: badge("warn", "doubt", STATUS_NAMES.unconfirmed)
 }
 
 /** A write that has a record may also be waiting for a new approval, or be under a denial. */
@@ -34,7 +44,7 @@ export const statusBadges = (write: WriteView, now: number): ReadonlyArray<Html>
   const request = isAsked ? approval.state : undefined
   const isDenialOver = request === "denied" && !denials.some(({ approvalId }) => approvalId === approval?.approvalId)
   return [
-    status !== "not-sent" && recordBadges[status],
+    write.confirmAt === undefined ? status !== "not-sent" && recordBadges[status] : badge("warn", "clock", "Refused, not yet confirmed"),
     isDenialOver ? badge("neutral", "clock", "Denial expired") : request && approvalBadges[request],
     request === undefined && denials.length > 0 && approvalBadges.denied,
     accepted && markBadges[now < accepted.dueAt ? "accepted" : "overdue"],

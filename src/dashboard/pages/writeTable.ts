@@ -1,15 +1,19 @@
 /** Writes as the rows of a table, which a phone shows as cards. */
 import * as Predicate from "effect/Predicate"
+import type { ListedWrite } from "../../operations/activity.ts"
 import { parseMasked } from "../../operations/masking.ts"
+import type { WriteView } from "../../operations/views/write.ts"
 import { redact } from "../../redaction/text.ts"
+import type { Labels } from "../../writes/labels.ts"
+import type { Standing } from "../../writes/reading.ts"
 import { linkToWrite } from "../links.ts"
 import type { Content, Html } from "../ui/html.ts"
 import { html } from "../ui/html.ts"
-import { age, brief } from "../ui/parts.ts"
+import { age, brief, time } from "../ui/parts.ts"
 import { numberValue, readableName } from "../ui/values.ts"
 import type { Visit } from "../visit.ts"
 import type { Entry } from "../waiting.ts"
-import { markBadges } from "./status.ts"
+import { markBadges, recordBadges, statusBadges } from "./status.ts"
 
 export interface TableRow extends Pick<Entry, "writeId" | "scope" | "tool" | "key" | "occurrence" | "summary"> {
   /** Short facts for the line under its name. */
@@ -31,6 +35,31 @@ export const rowOfEntry = (visit: Visit, entry: Entry): TableRow => ({
   facts: figuresOf(visit, entry),
   about: [entry.mark && markBadges[entry.mark], brief(redact(entry.reason), 200)],
   when: age(entry.since, visit.now)
+})
+
+const MOST_LABELS = 3
+
+const labelFacts = (labels: Labels): ReadonlyArray<Html> =>
+  Object.entries(labels)
+    .slice(0, MOST_LABELS)
+    .map(([name, value]) => html`${brief(name, 40)}=${brief(redact(value), 40)}`)
+
+export const rowOfWrite = (write: ListedWrite): TableRow => ({
+  ...write,
+  facts: labelFacts(write.labels),
+  about: [
+    recordBadges[write.status as Standing],
+    write.damaged && markBadges.damaged,
+    write.approvedBy && html`<span class="aside">Approved by ${brief(write.approvedBy, 40)}</span>`
+  ],
+  when: time(write.claimedAt)
+})
+
+export const rowOfRequest = (write: WriteView, now: number): TableRow => ({
+  ...write,
+  facts: labelFacts(write.approval?.labels ?? write.labels),
+  about: statusBadges(write, now),
+  when: time(write.approval?.requestedAt ?? write.updatedAt)
 })
 
 export interface Table {

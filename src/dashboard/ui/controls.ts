@@ -75,8 +75,8 @@ export const select = (draft: Draft, control: Control, choices: ReadonlyArray<Ch
   )
 
 /** A field that takes any text, and offers some. */
-export const suggesting = (draft: Draft, control: Control, choices: ReadonlyArray<Choice>): Html =>
-  html`${input(draft, control, html`list="${control.name}-choices"`)}
+export const suggesting = (draft: Draft, control: Control, choices: ReadonlyArray<Choice>, more?: Content): Html =>
+  html`${input(draft, control, html`list="${control.name}-choices" ${more}`)}
     <datalist id="${control.name}-choices">${options(choices)}</datalist>`
 
 export const hidden = (values: Iterable<readonly [name: string, value: string | undefined]>): Content =>

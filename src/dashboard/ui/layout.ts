@@ -26,7 +26,7 @@ export interface Page {
   readonly body: Content
   /** 200 by default. */
   readonly status?: number | undefined
-  readonly section?: "inbox" | "overview"
+  readonly section?: "inbox" | "activity" | "overview" | "freezes"
   /**
    * `live`, the default, keeps the page current. `retry` loads it again as soon as the server has something better.
    * `probe` only says when the server is ready again.
@@ -45,15 +45,16 @@ export interface Viewer {
 const navigation = ({ operator, base }: Viewer, section: Page["section"]): Html => {
   const link = (name: Page["section"], path: string, text: string) =>
     html`<a href="${base}${path}" ${name === section && html`aria-current="page"`}>${text}</a>`
-  return html`<nav aria-label="Main">${link("inbox", "/", "Inbox")}${link("overview", "/overview", "Overview")}</nav>
+  return html`<nav aria-label="Main">${link("inbox", "/", "Inbox")}${link("activity", "/activity", "Activity")}
+      ${link("overview", "/overview", "Overview")}${link("freezes", "/freezes", "Freezes")}</nav>
     <form role="search" aria-label="Quick search" action="${base}/find" autocomplete="off">${icon("search")}
-      <input type="search" name="q" aria-label="Find by key or ID" placeholder="Find by key or ID" required>
+      <input type="search" name="q" aria-label="Find a write" placeholder="Find a write" required>
     </form>
     <span class="who">${operator.readOnly && badge("neutral", "lock", "Read-only")}
       <span class="unseen">Signed in as</span>${stored(operator.name)}</span>`
 }
 
-export const documentOf = (page: Page, viewer: Viewer | undefined): Html => html`<!doctype html>
+export const documentOf = (page: Page, viewer: Viewer | undefined, banner?: Content): Html => html`<!doctype html>
 <html lang="en">
 <head>
   <meta charset="utf-8">
@@ -64,7 +65,8 @@ export const documentOf = (page: Page, viewer: Viewer | undefined): Html => html
 </head>
 <body data-updates="${page.updates ?? "live"}" ${page.source && html`data-source="${page.source}"`} data-operator="${viewer?.operator.name}">
   <header class="top"><a class="skip" href="#main">Skip to the content</a>
-    <div><span class="brand"><img src="${LOGO}" alt="">Triage</span>${viewer && navigation(viewer, page.section)}</div>
+    <div class="bar"><span class="brand"><img src="${LOGO}" alt="">Triage</span>${viewer && navigation(viewer, page.section)}</div>
+    <div id="banner" aria-live="polite" data-live>${banner}</div>
   </header>
   <section class="toasts" aria-label="Updates">
     <div class="warn"><p id="connection" role="status"></p></div>

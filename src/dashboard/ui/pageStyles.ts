@@ -1,8 +1,8 @@
 /** The layout of each page, on a desk and then on a phone. */
 export const PAGE_STYLES: string = `
 .top { border-bottom: 1px solid var(--line); background: var(--card) }
-.top > div, main { max-width: 1180px; margin: 0 auto; padding: 0 24px }
-.top > div { display: flex; align-items: center; gap: 0 24px; min-height: 56px }
+.top .bar, main { max-width: 1180px; margin: 0 auto; padding: 0 24px }
+.top .bar { display: flex; align-items: center; gap: 0 24px; min-height: 56px }
 .brand { display: flex; align-items: center; gap: 9px; font-weight: 650; letter-spacing: -0.01em; white-space: nowrap }
 .brand:has(+ nav) { margin-right: 10px }
 .brand img { width: 24px; height: 24px }
@@ -16,6 +16,11 @@ export const PAGE_STYLES: string = `
 .who { display: flex; align-items: center; gap: 8px; color: var(--soft) }
 .who > bdi, .clip { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 .who > bdi { max-width: 180px }
+.banner { border-top: 1px solid var(--line); background: var(--wash) }
+.banner > div { display: flex; gap: 10px; max-width: 1180px; margin: 0 auto; padding: 10px 24px }
+.banner p { min-width: 0; overflow: clip }
+.banner .icon { margin-top: 0.18em; color: var(--tone) }
+.banner strong { color: var(--tone) }
 .toasts { position: fixed; z-index: 2; inset: auto 14px 14px; display: grid; justify-items: center; gap: 8px; pointer-events: none }
 .toasts > div { display: flex; align-items: center; gap: 12px; border-radius: 10px; background: var(--wash); color: var(--tone); font-weight: 560; pointer-events: auto }
 .toasts > div:has(p:not(:empty)) { padding: 9px 14px; box-shadow: 0 0 0 1px var(--tone), 0 4px 16px #0003 }
@@ -28,7 +33,10 @@ main.stack { gap: 20px; padding-block: 28px 64px; outline: 0 }
 .heading p { margin-top: 4px; color: var(--soft) }
 .filters { display: flex; flex-wrap: wrap; align-items: end; gap: 10px }
 .filters .field { min-width: 150px; max-width: 100% }
-.filters .field.wide { flex: 1 1 260px }
+.filters .wide { flex: 1 1 260px }
+.filters.grid { display: grid; grid-template-columns: repeat(6, minmax(0, 1fr)) auto; align-items: start }
+.filters.grid .field { min-width: 0 }
+.filters.grid button { margin-top: 23px }
 .filters label { color: var(--soft); font-size: 0.8rem }
 .message { max-width: 540px; margin: 8vh auto 0; padding: 32px; width: 100% }
 .message > .icon { width: 34px; height: 34px; color: var(--soft); stroke-width: 1.5 }
@@ -51,6 +59,7 @@ thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); fo
 .writes thead .tool { width: 14% }
 .writes thead .tenant { width: 13% }
 .writes thead .figure { width: 100px }
+.dated .writes thead .figure { width: 190px }
 .writes tbody tr { position: relative }
 .writes tbody tr:is(:hover, :focus-within) { background: var(--sunken) }
 .writes tbody tr:has(:focus-visible) { outline: 2px solid var(--accent); outline-offset: -2px }
@@ -113,6 +122,14 @@ dd dd .fields > div { grid-template-columns: minmax(0, 1fr); padding-left: 10px;
 .detail > span { color: var(--soft) }
 .callout .detail, .callout .consequences + p, .callout .detail + p { margin-top: 6px }
 
+.freezes { padding: 0; list-style: none }
+.freezes > li { display: grid; grid-template-columns: 28px minmax(0, 1fr) fit-content(160px); gap: 6px 12px; align-items: start; padding: 12px 0; border-top: 1px solid var(--line) }
+.freezes > li:last-child { padding-bottom: 0 }
+.freezes > li > div { display: grid; gap: 2px; overflow: clip; grid-template-columns: minmax(0, 1fr) }
+.gauge { display: grid; grid-template-columns: minmax(0, 1fr) 38px; align-items: center; gap: 10px; color: var(--tone); font-weight: 590; text-align: right }
+.gauge svg { width: 100%; height: 8px; fill: var(--tone) }
+.gauge rect:first-child { fill: var(--line) }
+
 .tiles { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 20px }
 .tiles .card { position: relative }
 .tiles .card:has(a:hover) { border-color: var(--edge) }
@@ -132,19 +149,24 @@ th.state { width: 230px }
 @media (max-width: 960px) {
   .columns { grid-template: "facts" "decide" "more" / minmax(0, 1fr) }
   .halves { grid-template-columns: minmax(0, 1fr) }
+  .filters.grid { grid-template-columns: repeat(3, minmax(0, 1fr)) }
+  .filters.grid button { margin-top: 0 }
+  .top .bar { gap: 0 16px }
   #decide { scroll-margin-top: 12px }
 }
 @media (max-width: 760px) {
-  .top > div, main { padding-inline: 14px }
-  .top > div { flex-wrap: wrap; gap: 2px 18px; padding-top: 10px }
+  .top .bar, .banner > div, main { padding-inline: 14px }
+  .top .bar { flex-wrap: wrap; gap: 2px 18px; padding-top: 10px }
   .brand { flex: 1 0 40% }
   .who { order: 1; max-width: 52% }
-  .top nav { order: 2 }
-  .top form { order: 3; flex: 1 1 150px; width: auto; margin-block: 6px }
+  .top form { order: 2; flex: 1 1 100%; margin-top: 8px }
+  .top nav { order: 3; flex: 1 1 100%; justify-content: space-between }
   main.stack, .columns, .columns > .stack { gap: 14px }
   main.stack { padding-top: 20px }
   .filters { width: 100% }
   .filters .field { flex: 1 1 100px; min-width: 0 }
+  .filters.grid { grid-template-columns: repeat(2, minmax(0, 1fr)) }
+  .filters.grid button { grid-column: 1 / -1 }
   .list > header, .list > p, .pager { padding-inline: 16px }
   .writes, .writes tbody { display: block }
   .writes thead { display: none }
@@ -158,6 +180,15 @@ th.state { width: 230px }
   .writes [data-name] bdi { color: var(--ink) }
   .writes .why { grid-area: why }
   .writes .figure { grid-area: age; color: var(--soft) }
+  .dated .writes tr { grid-template: "key key key" "tool tenant tenant" "why why why" "age age age" / fit-content(55%) minmax(0, 1fr) auto }
+  .dated .writes .figure { font-size: 0.82rem; text-align: left }
+  .freezes > li { grid-template-columns: 28px minmax(0, 1fr) }
+  .freezes > li > :nth-child(3) { grid-column: 2; justify-self: start }
+  #spending :is(table, tbody) { display: block }
+  #spending thead { display: none }
+  #spending tr { display: grid; gap: 2px; padding: 12px 16px; border-top: 1px solid var(--line) }
+  #spending tr > * { padding: 0; border: 0 }
+  #spending .tenant { color: var(--soft); font-size: 0.82rem }
   .fields > div { grid-template-columns: 104px minmax(0, 1fr) }
   .fields > div:has(.framed, .fields, .items), #standing .fields > div { grid-template-columns: minmax(0, 1fr) }
   .subtitle > .clip { display: none }

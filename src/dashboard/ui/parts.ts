@@ -25,6 +25,10 @@ export const notice = (tone: Tone, title: string, detail?: Content): Html =>
   html`<div class="notice" role="${tone === "good" ? "status" : "alert"}" tabindex="-1" autofocus>
     ${callout(tone, html`<strong>${title}</strong> ${detail}`)}</div>`
 
+/** What a form says before the person confirms it. */
+export const consequences = (tone: Tone, sentences: ReadonlyArray<string>): Html =>
+  callout(tone, html`<h3>What will follow</h3><ul class="consequences">${sentences.map((text) => html`<li>${text}</li>`)}</ul>`)
+
 export const card = (id: string, title: Content, body: Content): Html =>
   html`<section class="card" id="${id}" aria-labelledby="${id}-title">
     <h2 id="${id}-title">${title}</h2>${body}</section>`
@@ -40,6 +44,21 @@ export const number = (count: number): string => count.toLocaleString("en")
 
 export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`
 
+const MOST_ROWS = 200
+
+/** A card with a table of figures. It says how many rows it has left out. */
+export const table = <A>(
+  id: string,
+  title: string,
+  head: Html,
+  items: ReadonlyArray<A>,
+  row: (item: A) => Html,
+  whenEmpty: Content
+): Html =>
+  html`<section class="card list" id="${id}" aria-labelledby="${id}-title"><header><h2 id="${id}-title">${title}</h2></header>
+    ${items.length === 0 ? html`<p>${whenEmpty}</p>` : html`<table><thead><tr>${head}</tr></thead><tbody>${items.slice(0, MOST_ROWS).map(row)}</tbody></table>`}
+    ${items.length > MOST_ROWS && html`<p>${number(items.length - MOST_ROWS)} more are not shown.</p>`}</section>`
+
 export const duration = (millis: number): string => {
   const minutes = Math.floor(millis / 60_000)
   if (minutes < 1) return "< 1 min"
@@ -47,7 +66,7 @@ export const duration = (millis: number): string => {
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h` : `${number(Math.floor(minutes / 1440))} days`
 }
 
-const isoOf = (at: number): string => new Date(Math.max(0, Math.min(at, 8.64e15))).toISOString()
+export const isoOf = (at: number): string => new Date(Math.max(0, Math.min(at, 8.64e15))).toISOString()
 
 /** The page's script rewrites it in the reader's own time zone. */
 export const time = (at: number, precision: "minutes" | "seconds" = "minutes"): Html => {

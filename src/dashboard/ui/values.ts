@@ -5,7 +5,7 @@ import { MASK } from "../../redaction/text.ts"
 import type { Content, Html } from "./html.ts"
 import { html, stored, storedPlain } from "./html.ts"
 import { icon } from "./icons.ts"
-import { counted } from "./parts.ts"
+import { brief, counted } from "./parts.ts"
 
 /** `orderId` and `order_id` become "Order ID". A name that is not so plain stays as it is. */
 export const readableName = (name: string): string => {
@@ -46,6 +46,9 @@ export const noteValue = (note: string): Html => {
   const shown = maskNote(note)
   return html`${textValue(shown)}${shown !== note && shown !== MASK && aside("Part of this note is hidden, as it is a credential.")}`
 }
+
+/** A note for a line of running text. */
+export const briefNote = (note: string): Html => brief(maskNote(note), 160)
 
 /** Thousands are set apart by a gap, and not by a comma, which half of the world reads as a decimal point. */
 export const numberValue = (value: number): Html => {

@@ -8,6 +8,7 @@ export const statusText: Readonly<Record<Status, string>> = {
   sending: "being sent",
   applied: "applied",
   "not-applied": "not applied",
+  unconfirmed: "unconfirmed",
   "not-sent": "not sent"
 }
 
@@ -149,6 +150,12 @@ const whatFollowsRefusal = ({ approval, denials }: WriteView): string => {
   return denials.length > 0 ? "While the denial stands, the same call is refused." : "A later call may send it again."
 }
 
+const ofUnconfirmedRefusal = (confirmAt: number): Knowledge => ({
+  known: ["It was refused.", "A status check has yet to confirm that it did not happen."],
+  unknown: ["Whether the application's client had sent it once before, unseen."],
+  mayLandUntil: confirmAt
+})
+
 /** What is known of a write and what is not. `settleAfter` is its tool's, in milliseconds, if that is at hand. */
 export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number): Knowledge => {
   const only = (known: Array<string>, unknown: Array<string> = []) => ({ known, unknown, mayLandUntil: undefined })
@@ -158,9 +165,13 @@ export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number)
       return ofDoubt(write, now, settleAfter)
     case "sending":
       return only(["A call is sending it now."], ["How the send will end."])
+    case "unconfirmed":
+      return only(["No clear answer came.", "This write is safe to repeat, so it needs no decision."], ["Whether it happened."])
     case "applied":
+      if (write.idempotent) return only(["It happened.", "This write is safe to repeat, so a later call is sent too."])
       return only(["It happened.", write.undone ? "Its workflow has begun to undo it." : "Later calls send nothing."])
     case "not-applied":
+      if (write.confirmAt !== undefined) return ofUnconfirmedRefusal(write.confirmAt)
       return only(["It did not happen.", whatFollowsRefusal(write)])
     case "not-sent":
       // The record of an approved write may have been pruned before its request.

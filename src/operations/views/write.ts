@@ -10,7 +10,8 @@ import type { ApprovalRecord, Request } from "../../writes/approvals/request.ts"
 import { isActive, isLive, isOpen, isTaken, requestsOf } from "../../writes/approvals/request.ts"
 import { writeIdOf } from "../../writes/keys.ts"
 import type { Labels } from "../../writes/labels.ts"
-import { isIn, sentParamsOf, shownVersionOf } from "../../writes/reading.ts"
+import type { Standing } from "../../writes/reading.ts"
+import { isIn, sentParamsOf, shownVersionOf, standingOf } from "../../writes/reading.ts"
 import type { AuditEntry, WriteRecord } from "../../writes/record.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import type { HistoryEntry } from "../history.ts"
@@ -21,7 +22,7 @@ import { toPendingWrite } from "../pendingWrite.ts"
 import { readApprovals, readRecord } from "../stored.ts"
 
 /** `not-sent`: it has an approval request and no record. */
-export type Status = "in-doubt" | "sending" | "applied" | "not-applied" | "not-sent"
+export type Status = Standing | "not-sent"
 
 /** A write's latest approval request. Its `params` are `null` once they can no longer be sent. */
 export interface ApprovalView extends PendingApproval {
@@ -44,11 +45,16 @@ export interface WriteView {
   readonly tool: string
   readonly key: string
   readonly occurrence: number
+  readonly summary: string | undefined
+  /** It is one call of a `Tool.idempotent`, which is never in doubt and cannot be reopened. */
+  readonly idempotent: boolean
   readonly idempotencyKey: string | undefined
   readonly claimedAt: number | undefined
   readonly endedAt: number | undefined
   /** While it is being sent: when it falls into doubt if its sender says no more. */
   readonly leaseUntil: number | undefined
+  /** For a refusal that may hide a request that landed: from when a status check can confirm the refusal. */
+  readonly confirmAt: number | undefined
   readonly updatedAt: number
   /** What was sent. A settled record does not keep it; what waits for approval is in `approval`. */
   readonly params: Schema.Json | undefined
@@ -95,8 +101,6 @@ const viewApproval = (record: ApprovalRecord, now: number, { reveal }: ViewOptio
   }
 }
 
-const statuses = { InFlight: "sending", Unknown: "in-doubt", Applied: "applied", NotApplied: "not-applied" } as const
-
 export const viewWrite = (
   record: WriteRecord | undefined,
   approvals: ApprovalRecord | undefined,
@@ -108,19 +112,23 @@ export const viewWrite = (
   const pending = toPendingWrite(record, now)
   const state = record?.state
   const failure = state && "failure" in state ? state.failure : undefined
+  const status = record ? standingOf(record, now) : "not-sent"
   const history = historyOf(record, approvals, now)
   return {
     writeId: named.writeId,
     version: record && shownVersionOf(record),
-    status: pending ? "in-doubt" : state ? statuses[state._tag] : "not-sent",
+    status: status,
     scope: named.scope,
     tool: named.tool,
     key: named.key,
     occurrence: named.occurrence ?? 1,
+    summary: record?.summary,
+    idempotent: record?.idempotent === true,
     idempotencyKey: record?.idempotencyKey,
     claimedAt: record?.claimedAt,
     endedAt: pending?.endedAt,
-    leaseUntil: state?._tag === "InFlight" && !pending ? state.leaseUntil : undefined,
+    leaseUntil: status === "sending" && state && "leaseUntil" in state ? state.leaseUntil : undefined,
+    confirmAt: state?._tag === "NotApplied" ? state.confirmAt : undefined,
     updatedAt: named.updatedAt,
     params: isIn(record, "InFlight") || isIn(record, "Unknown") ? parseMasked(sentParamsOf(record)) : undefined,
     result: state?._tag === "Applied" && typeof state.result === "string" ? parseMasked(state.result) : undefined,

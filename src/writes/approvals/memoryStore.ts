@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Order from "effect/Order"
 import { storeUnavailable } from "../store/access.ts"
 import type { MemoryIndex } from "./memoryIndex.ts"
 import { makeMemoryIndex } from "./memoryIndex.ts"
@@ -6,6 +7,9 @@ import { newsOf } from "./news.ts"
 import type { ApprovalRecord, Request } from "./request.ts"
 import { isGrant, isLive, lastExpiryOf } from "./request.ts"
 import type { ApprovalStore, OpenPage } from "./service.ts"
+import { placeOf } from "./service.ts"
+
+const latestFirst = /* @__PURE__ */ Order.flip(/* @__PURE__ */ Order.Struct({ requestedAt: Order.Number, writeId: Order.String }))
 
 const listOf =
   (index: MemoryIndex, isWanted: (request: Request, now: number) => boolean) =>
@@ -54,6 +58,14 @@ export const makeMemoryApprovalStore = (capacity: number): ApprovalStore => {
     listGranted: listOf(granted, isLive),
     listExpired: listOf(open, (request, now) => !isLive(request, now)),
     listUnannounced: listOf(unannounced, () => true),
+    search: ({ limit, after, scope }) =>
+      Effect.sync(() =>
+        [...records.values()]
+          .filter((record) => record.current.state !== "spent" && (scope ?? record.scope) === record.scope)
+          .filter((record) => after === undefined || latestFirst(placeOf(record), after) > 0)
+          .sort(Order.mapInput(latestFirst, placeOf))
+          .slice(0, limit)
+      ),
     hasOpen: (count, now) => Effect.sync(() => openUntil.countAfter({ at: now }) >= count),
     prune: (expiredBefore) => Effect.sync(() => prune(expiredBefore))
   }

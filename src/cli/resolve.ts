@@ -63,6 +63,7 @@ const whyNotInDoubt = {
   sending: "being sent. Wait for that to end",
   applied: "already settled as applied",
   "not-applied": "already settled as not applied",
+  unconfirmed: "safe to repeat, so it needs no decision",
   "not-sent": "not in doubt. To decide a request for approval, use approve or deny"
 }
 

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
 import type { HistoryEntry } from "../operations/history.ts"
 import type { PendingWrite } from "../operations/pendingWrite.ts"
-import { readApprovals, readRecord } from "../operations/stored.ts"
+import { readAllOf } from "../operations/stored.ts"
 import { approvalText, detailsOf, sentenceOf, statusText } from "../operations/views/wording.ts"
 import type { ApprovalView, ViewOptions, WriteView } from "../operations/views/write.ts"
 import { viewWrite } from "../operations/views/write.ts"
@@ -19,11 +19,8 @@ export const requireWrite = Effect.fnUntraced(function* (
   id: string,
   options?: ViewOptions
 ): Effect.fn.Return<WriteView, Problem | Classified, IdempotencyStore> {
-  const record = yield* readRecord(id)
-  // A role that was set up before approvals existed may have no rights on their table, and can still settle writes.
-  const approvals = yield* Effect.catchTag(readApprovals(id), "PermanentError", ({ message }) =>
-    Effect.as(warn(`Approvals are left out. ${message}`), undefined)
-  )
+  const { record, approvals, refusal } = yield* readAllOf(id)
+  if (refusal) yield* warn(`Approvals are left out. ${refusal.message}`)
   const write = viewWrite(record, approvals, yield* Clock.currentTimeMillis, options)
   return write ?? (yield* problem("noSuchWrite", `There is no write ${id} in this store.`))
 })

@@ -15,17 +15,22 @@ import { changesSince } from "./seen.ts"
 import type { Problems } from "./ui/controls.ts"
 import { noteOf, problemsWithNote } from "./ui/controls.ts"
 
-export const DECISIONS = ["approve", "deny", "happened", "did-not-happen", "reopen"] as const
+/** `withdraw` takes back a grant, and `lift` takes back a denial. */
+export const DECISIONS = ["approve", "deny", "withdraw", "lift", "happened", "did-not-happen", "reopen"] as const
 
 export type Decision = (typeof DECISIONS)[number]
 
 /** What a form may carry to name what the person saw. There is none when the decision does not apply to the write now. */
-export const versionsFor = (decision: Decision, { approval, status, version, idempotent }: WriteView): ReadonlyArray<string> => {
+export const versionsFor = (decision: Decision, { approval, denials, status, version, idempotent }: WriteView): ReadonlyArray<string> => {
   const only = (applies: boolean, name: string | undefined) => (applies && name !== undefined ? [name] : [])
   switch (decision) {
     case "approve":
     case "deny":
       return only(approval?.state === "open", approval?.approvalId)
+    case "withdraw":
+      return only(approval?.state === "granted", approval?.approvalId)
+    case "lift":
+      return denials.map(({ approvalId }) => approvalId)
     case "happened":
     case "did-not-happen":
       return only(status === "in-doubt", version)
@@ -70,6 +75,9 @@ export const storeDecision = (
       return Approvals.grant(shown.version, signature) as Effect.Effect<void, Classified>
     case "deny":
       return Approvals.deny(shown.version, signature) as Effect.Effect<void, Classified>
+    case "withdraw":
+    case "lift":
+      return Approvals.withdraw(shown.version, signature) as Effect.Effect<void, Classified, IdempotencyStore>
     case "happened":
       return Confirmations.resolve(shown, Verdict.applied(result), signature)
     case "did-not-happen":
@@ -83,6 +91,8 @@ export const storeDecision = (
 const traces: Readonly<Record<Decision, Pick<HistoryEntry, "event" | "outcome">>> = {
   approve: { event: "approval_granted" },
   deny: { event: "approval_denied" },
+  withdraw: { event: "approval_withdrawn" },
+  lift: { event: "approval_withdrawn" },
   happened: { event: "decided", outcome: "applied" },
   "did-not-happen": { event: "decided", outcome: "not-applied" },
   reopen: { event: "reopened" }

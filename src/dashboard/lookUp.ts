@@ -1,11 +1,9 @@
 /** The one way in which a page or an action reaches a write, so that none can forget whose it is. */
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import type { Classified } from "../errors/colours.ts"
-import { isTransient } from "../errors/colours.ts"
 import { parseStored } from "../operations/pendingWrite.ts"
-import { readApprovals, readRecord } from "../operations/stored.ts"
+import { readAllOf } from "../operations/stored.ts"
 import type { WriteView } from "../operations/views/write.ts"
 import { viewWrite } from "../operations/views/write.ts"
 import type { WriteRecord } from "../writes/record.ts"
@@ -36,11 +34,8 @@ export const lookUp = Effect.fnUntraced(function* (
   writeId: string
 ): Effect.fn.Return<Found | undefined, Classified, IdempotencyStore> {
   if (!isWriteId(writeId)) return undefined
-  const [record, reading] = [yield* readRecord(writeId), yield* Effect.result(readApprovals(writeId))]
-  const refusal = Result.isFailure(reading) ? reading.failure : undefined
-  // A role with no rights on the table of approvals can still settle a write that has a record.
-  if (refusal && (isTransient(refusal) || record === undefined)) return yield* refusal
-  const approvals = Result.getOrUndefined(reading)
+  const { record, approvals, refusal } = yield* readAllOf(writeId)
+  if (refusal && record === undefined) return yield* refusal
   const view = viewWrite(record, approvals, now)
   if (view === undefined || !maySee(operator, view.scope)) return undefined
 

@@ -8,6 +8,7 @@ import type { FoundRequests } from "../operations/views/requestSearch.ts"
 import { findRequests } from "../operations/views/requestSearch.ts"
 import type { WriteView } from "../operations/views/write.ts"
 import { viewWrite } from "../operations/views/write.ts"
+import { writeOf } from "../writes/approvals/request.ts"
 import { writeIdOf } from "../writes/keys.ts"
 import { scanUnsettled } from "../writes/store/access.ts"
 import { isSelected } from "../writes/store/selection.ts"
@@ -79,7 +80,7 @@ export const matchingRequests = Effect.fnUntraced(
     const { records, next, complete }: FoundRequests = yield* findRequests({ ...search, after })
     const views = yield* Effect.forEach(
       records,
-      (request) => Effect.map(readRecord(request.writeId), (record) => viewWrite(record, request, now)),
+      (request) => Effect.map(readRecord(writeOf(request).writeId), (record) => viewWrite(record, request, now)),
       { concurrency: 4 }
     )
     return {

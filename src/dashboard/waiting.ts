@@ -13,6 +13,7 @@ import { refusalOf } from "../operations/views/refusal.ts"
 import { reasonOf } from "../operations/views/wording.ts"
 import { withTimeout } from "../policies/timeout.ts"
 import type { ApprovalRecord } from "../writes/approvals/request.ts"
+import { writeOf } from "../writes/approvals/request.ts"
 import { scanUnsettled, storeUnavailable } from "../writes/store/access.ts"
 import { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 
@@ -30,8 +31,8 @@ export interface Entry {
   readonly mark?: "accepted" | "overdue" | "damaged" | "reopened" | undefined
 }
 
-/** `jobs` are the accepted writes that are still in time, which need nobody. */
-export type ListName = "approvals" | "doubts" | "jobs"
+/** Two lists need no decision: `grants` are approved and not yet sent, and `jobs` are accepted and still in time. */
+export type ListName = "approvals" | "doubts" | "grants" | "jobs"
 
 /** Each list is in `waitOrder`. */
 export type Lists = Readonly<Record<ListName, ReadonlyArray<Entry>>>
@@ -56,9 +57,15 @@ const LONGEST_PREVIEW = 400
 
 const ifShort = (params: string | undefined) => (params && params.length <= LONGEST_PREVIEW ? params : undefined)
 
-const entryOfRequest = ({ writeId, scope, tool, key, occurrence, params, current }: ApprovalRecord): Entry => {
-  const { requestedAt: since, reason } = current
-  return { writeId, scope, tool, key, occurrence, since, reason, params: ifShort(params) }
+const entryOfRequest = (record: ApprovalRecord): Entry => {
+  const { scope, tool, key, occurrence } = writeOf(record)
+  const { requestedAt: since, reason, summary } = record.current
+  return { writeId: record.writeId, scope, tool, key, occurrence, summary, since, reason, params: ifShort(record.params) }
+}
+
+const entryOfGrant = (record: ApprovalRecord): Entry => {
+  const { at = record.updatedAt, by = "someone" } = record.current.decision ?? {}
+  return { ...entryOfRequest(record), since: at, reason: `Approved by ${by}.` }
 }
 
 const entryOfDoubt = (write: PendingWrite, summary: string | undefined, now: number): Entry => {
@@ -70,9 +77,12 @@ const entryOfDoubt = (write: PendingWrite, summary: string | undefined, now: num
 }
 
 const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect.gen(function* () {
-  const lists: Record<ListName, Array<Entry>> = { approvals: [], doubts: [], jobs: [] }
+  const lists: Record<ListName, Array<Entry>> = { approvals: [], doubts: [], grants: [], jobs: [] }
   const add = (name: ListName, entry: Entry) => lists[name].push(entry) < MOST_LISTED
-  const approvalsRefused = yield* refusalOf(scanApprovals({}, (record) => add("approvals", entryOfRequest(record))))
+  const approvalsRefused = yield* refusalOf(Effect.all([
+    scanApprovals({}, (record) => add("approvals", entryOfRequest(record))),
+    scanApprovals({ state: "granted" }, (record) => add("grants", entryOfGrant(record)))
+  ]))
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record, now) => {
     const write = toPendingWrite(record, now)
     const entry = write && entryOfDoubt(write, record.summary, now)

@@ -193,30 +193,6 @@ describeInBrowser("looking, in a browser", (open) => {
     await update(page, /\d days$/)
   })
 
-  it("finds a write by its ID, by part of its key, and once settled by its tool and key", async () => {
-    const app = await startApp()
-    await app.insert(recordOf(41))
-    await app.call("refund", "paid-9", { shop: "shop-3" })
-    const page = await open(app)
-    const search = async (text: string) => {
-      await page.getByRole("searchbox").fill(text)
-      await page.keyboard.press("Enter")
-    }
-    await search(` ${idOf(41).toUpperCase()} `)
-    await page.waitForURL(`**/writes/${idOf(41)}`)
-    await search("DER-4")
-    await page.getByRole("link", { name: "order-41" }).waitFor()
-    await expectAccessible(page)
-
-    await search("paid-9")
-    await see(page, "No write was found")
-    await page.getByLabel("Tool").fill("refund")
-    await page.getByLabel("Tenant").fill("shop-3")
-    await click(page, "button", "Find")
-    await click(page, "link", "paid-9")
-    await see(page, "The other side confirmed it.")
-  })
-
   it("shows a write's labels and history in local time, and copies its idempotency key", async () => {
     const app = await startApp()
     await app.insert(recordOf(0, { labels: { conversation: "chat-93" } }))

@@ -1,5 +1,5 @@
 import { Effect } from "effect"
-import { Approvals, Breaker, Confirmations, ToolError } from "effect-triage"
+import { Approvals, Breaker, Confirmations, ToolError, Writes } from "effect-triage"
 import { Dashboard } from "effect-triage/dashboard"
 import { describe, expect, it } from "vitest"
 import { ROUTES } from "../../src/dashboard/http/routes.ts"
@@ -12,19 +12,28 @@ const everyRoute = async (app: App, shop = "shop-1") => {
   const doubt = await app.inDoubt("doubt-1", shop)
   const asked = await app.awaitingApproval("asked-1", shop)
   const settled = (await app.record((await app.call("refund", "paid-1", { shop })).writeId))!
+  const [granted, denied] = [await app.awaitingApproval("asked-10", shop), await app.awaitingApproval("asked-11", shop)]
+  await app.run(Approvals.grant(granted.approvalId, { by: "support" }))
+  await app.run(Approvals.deny(denied.approvalId, { by: "support" }))
+  const { frozenAt } = await app.run(Writes.freeze({ scope: shop, tool: "payout" }, { by: "support", note: "doubt-1" }))
+  const subjects = new Map<string | undefined, { writeId: string; version: string }>([
+    ...Object.entries({ approve: asked, deny: asked, withdraw: granted, lift: denied }).map(
+      ([action, { writeId, approvalId }]) => [action, { writeId, version: approvalId }] as const
+    ),
+    ["reopen", settled]
+  ])
   const requests = ROUTES.map(([method, route]) => {
-    const { writeId, version } = /approve|deny/.test(route)
-      ? { ...asked, version: asked.approvalId }
-      : route.endsWith("reopen")
-        ? settled
-        : doubt
-    const form = method === "POST" ? { version, note: "why", checked: "on", "result.receipt": "R-1" } : undefined
-    return { route, url: app.url + route.replace(":writeId", writeId), form }
+    const { writeId, version } = subjects.get(route.split("/")[3]) ?? doubt
+    const frozen = route.endsWith("/freezes/lift") && { tenant: shop, tool: "payout", since: String(frozenAt) }
+    const fields = { version, note: "why", checked: "on", "result.receipt": "R-1", ...frozen }
+    const query = frozen ? `?${new URLSearchParams(frozen).toString()}` : ""
+    return { route, url: app.url + route.replace(":writeId", writeId) + query, form: method === "POST" ? fields : undefined }
   })
   const stored = async () => [
     await app.record(doubt.writeId),
     await app.record(settled.writeId),
-    await app.run(Approvals.pending())
+    await app.run(Effect.all([Approvals.pending(), Approvals.pending({ state: "granted" }), Writes.freezes()])),
+    await app.run(Confirmations.history(denied.writeId))
   ]
   const before = await stored()
   return {
@@ -115,10 +124,13 @@ describe("an operator with scopes", () => {
       "/?tenant=shop-12",
       `/find?q=${writeId}`,
       "/find?q=-1",
+      "/activity?tenant=shop-12",
+      "/activity?label=conversation=chat-93",
       "/find?q=paid-1&tool=refund&tenant=shop-12"
     ]) {
       expect((await app.get(query, "shop-1")).main).toMatch(/Nothing matches|No write was found/)
     }
+    expect((await app.get("/activity.csv?tenant=shop-12", "shop-1")).body).not.toContain("shop-12")
     expect((await app.get("/overview", "shop-1")).main).not.toContain("goodwill_credit")
     await expectNoChange()
   })
@@ -145,7 +157,7 @@ describe("a change", () => {
     const { posts, expectNoChange } = await everyRoute(app)
     for (const { url, form } of posts) {
       expect((await send(url, { cookie: "who=auditor", origin: app.origin }, form)).status).toBe(403)
-      const page = await send(url.replace(/\/[a-z-]+$/, ""), { cookie: "who=auditor" })
+      const page = await send(url.replace(/(?<=[0-9a-f]{32}|freezes)\/.*/, ""), { cookie: "who=auditor" })
       expect(page.status).toBe(200)
       expect(page.main).not.toMatch(/<form|#decide/)
     }
@@ -170,7 +182,7 @@ describe("a change", () => {
   it("is refused with another version, or none", async () => {
     const app = await startApp()
     const { posts, expectNoChange } = await everyRoute(app)
-    for (const { url, form } of posts.filter(({ route }) => !route.endsWith("check"))) {
+    for (const { url, form } of posts.filter(({ route }) => route.startsWith("/writes") && !route.endsWith("check"))) {
       for (const version of ["an-older-one", ""]) {
         const { status, main } = await send(url, { cookie: "who=finance", origin: app.origin }, { ...form, version })
         expect([status, main]).toEqual([409, expect.stringContaining("nothing was recorded")])

@@ -1,5 +1,5 @@
 import { Effect, Redacted, Schema } from "effect"
-import { Approvals, Breaker, Tool, ToolError } from "effect-triage"
+import { Approvals, Breaker, Tool, ToolError, Writes } from "effect-triage"
 import { describe, expect, it } from "vitest"
 import { idOf, recordOf } from "../fixtures/records.ts"
 import { click, describeInBrowser, expectAccessible, see } from "./browser.ts"
@@ -35,6 +35,8 @@ describeInBrowser("stored text, in a browser", (open) => {
       scope: markup("scope"),
       tool: markup("tool"),
       key: markup("key"),
+      summary: markup("summary"),
+      approvedBy: "\"><b data-injected>",
       idempotencyKey: markup("idempotency key"),
       labels: { [markup("label name")]: markup("label value") },
       audit: [{ ...signed, verdict: "applied", newKey: false }],
@@ -52,6 +54,9 @@ describeInBrowser("stored text, in a browser", (open) => {
     )
     const asked = await ask(app, JSON.parse(json("asked")))
     await app.run(Breaker.holdOpen(markup("circuit")))
+    const target = { scope: markup("frozen scope"), tool: markup("frozen tool") }
+    const { frozenAt } = await app.run(Writes.freeze(target, { by: markup("freezer"), note: markup("freeze note") }))
+    const freeze = new URLSearchParams({ tenant: target.scope, tool: target.tool, since: String(frozenAt) }).toString()
 
     const [typed, doubt, request] = [
       encodeURIComponent(markup("typed")),
@@ -66,6 +71,7 @@ describeInBrowser("stored text, in a browser", (open) => {
         `/?tool=${typed}&tenant=${typed}`,
         `/find?q=${typed}&tool=${typed}&tenant=${typed}`
       ],
+      ["/activity", `/activity?tenant=${typed}&label=${typed}`, `/freezes?${freeze}&done=freeze`, `/freezes/lift?${freeze}`],
       [doubt, `${doubt}/happened`, `${doubt}/did-not-happen`, `${doubt}/reopen`, `/writes/${idOf(2)}/reopen`],
       [`/writes/${idOf(3)}`, `${request}/approve?reveal=${typed}`, `${request}/deny`, `${request}?reveal=${typed}`]
     ].flat()
@@ -91,6 +97,7 @@ describeInBrowser("stored text, in a browser", (open) => {
         "event"
       ],
       ["outcome", "message", "code", "failure", "handle", "parameter name", "parameter value", "result name"],
+      ["summary", "frozen scope", "frozen tool", "freezer", "freeze note"],
       ["result value", "asked name", "asked value", "reason", "description", "circuit", "typed"]
     ].flat()
     expect(fields.filter((field) => !shown.includes(markup(field)))).toEqual([])

@@ -142,6 +142,12 @@ export const startApp = async ({ stores = inMemory, ...options }: Setup = {}) =>
       await call("refund", orderId, { shop, cents })
       return (await run(Approvals.pending({ scope: shop }))).find(({ key }) => key === orderId)!
     },
+    granted: async (orderId: string, shop = "shop-1") => {
+      await call("refund", orderId, { shop, cents: 90_000 })
+      const request = (await run(Approvals.pending({ scope: shop }))).find(({ key }) => key === orderId)!
+      await run(Approvals.grant(request.approvalId, { by: "support" }))
+      return request
+    },
     get: (path: string, who = "finance") => send(url + path, { cookie: `who=${who}` }),
     post: (path: string, form: Record<string, string>, who = "finance") =>
       send(url + path, { cookie: `who=${who}`, origin }, form)

@@ -155,6 +155,7 @@ export const makeStore = (world: World, remote: Remote) => {
         listGranted: (page) => exchange(host, READ, approvals.listGranted(page)),
         listExpired: (page) => exchange(host, READ, approvals.listExpired(page)),
         listUnannounced: (page) => exchange(host, READ, approvals.listUnannounced(page)),
+        search: (page) => exchange(host, READ, approvals.search(page)),
         hasOpen: (count, now) => exchange(host, READ, approvals.hasOpen(count, now)),
         insert: (record) => changeApproval(host, approvals.insert(record), record),
         compareAndSet: (version, record) => changeApproval(host, approvals.compareAndSet(version, record), record),

@@ -12,7 +12,7 @@ import { lookUp } from "../lookUp.ts"
 import { decisionPanel } from "../pages/decisionForm.ts"
 import { findPage } from "../pages/find.ts"
 import type { Done } from "../pages/notices.ts"
-import { doneNotice, staleNotice, unansweredNotice } from "../pages/notices.ts"
+import { doneNotice, staleNotice, TOO_LATE, unansweredNotice } from "../pages/notices.ts"
 import { noSuchWrite, READ_ONLY } from "../pages/refusals.ts"
 import { writePage } from "../pages/write.ts"
 import { seenOf } from "../seen.ts"
@@ -34,10 +34,12 @@ const backTo = (visit: Visit, { write }: Found, done?: Done): Reply => ({
 })
 
 /** `shown` is the form or the link that was made for the write as it was then. */
-const stalePage = (visit: Visit, found: Found, shown: URLSearchParams): Page => ({
-  ...writePage(visit, found, { notice: staleNotice(visit, found.write, shown) }),
-  status: 409
-})
+const stalePage = (visit: Visit, found: Found, shown: URLSearchParams, decision?: Decision): Page => {
+  const { approval } = found.write
+  const isTooLate = decision === "withdraw" && approval?.state === "used" && approval.approvalId === shown.get("version")
+  const notice = staleNotice(visit, found.write, shown, isTooLate ? TOO_LATE : undefined)
+  return { ...writePage(visit, found, { notice }), status: 409 }
+}
 
 const sourceOf = (visit: Visit, { write }: Found): string => linkToWrite(visit, write.writeId)
 
@@ -65,7 +67,7 @@ export const showForm = (decision: Decision): Handler =>
       if (visit.operator.readOnly) return READ_ONLY
       const wanted = visit.query.get("version")
       const version = versionsFor(decision, found.write).find((name) => name === (wanted ?? name))
-      return version === undefined ? stalePage(visit, found, visit.query) : formPage(visit, found, decision, version)
+      return version === undefined ? stalePage(visit, found, visit.query, decision) : formPage(visit, found, decision, version)
     })
   )
 
@@ -74,7 +76,7 @@ const tooLate = Effect.fnUntraced(function* (visit: Visit, found: Found, decisio
   const answers = yield* Effect.result(readAnswers(decision, found, form))
   return Result.isSuccess(answers) && isRepeated(decision, found, visit.operator.name, form, answers.success)
     ? backTo(visit, found, decision)
-    : { ...stalePage(visit, found, form), source: sourceOf(visit, found) }
+    : { ...stalePage(visit, found, form, decision), source: sourceOf(visit, found) }
 })
 
 export const decide = (decision: Decision): Handler =>
@@ -97,13 +99,18 @@ export const decide = (decision: Decision): Handler =>
       )
       if (Result.isSuccess(stored)) {
         visit.waiting.remove(writeId)
+        // The request of an idempotent write is listed under an id of its own.
+        if (found.write.approval) visit.waiting.remove(found.write.approval.writeId)
         return backTo(visit, found, decision)
       }
       const { code, message } = stored.failure
       if (code === "invalid_param") return refuse(new Map([[WHOLE_FORM, message]]))
       if (code !== "key_conflict" && code !== "business_reject" && code !== "not_found") return yield* stored.failure
       const latest = yield* lookUp(visit, writeId)
-      return latest ? yield* tooLate(visit, latest, decision, form) : noSuchWrite(visit)
+      if (latest === undefined) return noSuchWrite(visit)
+      // If the write looks just as it did, only the refusal itself can say what stood in the way.
+      if (versionsFor(decision, latest.write).includes(version)) return refuse(new Map([[WHOLE_FORM, message]]))
+      return yield* tooLate(visit, latest, decision, form)
     })
   )
 

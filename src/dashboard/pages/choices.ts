@@ -1,4 +1,5 @@
 /** The panel of a write's page, before a person has chosen. Each choice leads to a form, so none acts in one click. */
+import type { DenialView } from "../../operations/views/write.ts"
 import { canCheck } from "../check.ts"
 import type { Decision } from "../decisions.ts"
 import { versionsFor } from "../decisions.ts"
@@ -6,14 +7,14 @@ import { linkToWrite } from "../links.ts"
 import type { Found } from "../lookUp.ts"
 import { seenOf } from "../seen.ts"
 import { hidden } from "../ui/controls.ts"
-import type { Content, Html } from "../ui/html.ts"
-import { html } from "../ui/html.ts"
+import type { Content } from "../ui/html.ts"
+import { html, stored } from "../ui/html.ts"
 import type { IconName } from "../ui/icons.ts"
 import { icon } from "../ui/icons.ts"
-import { card } from "../ui/parts.ts"
+import { card, time } from "../ui/parts.ts"
 import type { Visit } from "../visit.ts"
 
-export const choicesPanel = (visit: Visit, found: Found): Html => {
+const mainPanel = (visit: Visit, found: Found): Content => {
   const { write } = found
   const [seen, reveal] = [seenOf(write), visit.query.get("reveal") ?? undefined]
   const panel = (title: string, body: Content) => card("decide", title, html`<div class="stack">${body}</div>`)
@@ -49,15 +50,33 @@ export const choicesPanel = (visit: Visit, found: Found): Html => {
       choice("deny", "", "cross", "Deny", "Nothing is sent, and the agent is told why.")
     ])
   }
+  if (write.approval?.state === "granted") {
+    const about = "Nothing is then sent, unless it is approved again."
+    return panel("Approved, not yet sent", choice("withdraw", "", "cross", "Withdraw the approval", about))
+  }
   if (versionsFor("reopen", write).length > 0) {
     return panel(
       "Settled",
       choice("reopen", "", "reopen", "Reopen", "For a mistaken decision, or a payment that bounced.")
     )
   }
+  if (write.denials.length > 0) return false
   const why =
     write.status === "sending"
       ? "A call is sending this write. This page will show how that ends."
       : "This write is not waiting for a person."
   return panel("Nothing to decide", html`<p>${why}</p>`)
 }
+
+/** A denial stands whatever the write's state, and a write can have several, each for other parameters. */
+const denialsPanel = (visit: Visit, { write }: Found): Content => {
+  const lift = ({ approvalId, decision }: DenialView) => {
+    const href = linkToWrite(visit, write.writeId, "lift", { version: approvalId, seen: seenOf(write) })
+    return html`<div class="choice"><a id="lift-${approvalId}" class="button" href="${href}#decide">${icon("reopen")}Lift the denial</a>
+      <p class="aside">${decision && html`Denied by ${stored(decision.by)}, ${time(decision.at, "seconds")}.`} Once it is lifted, the agent may ask again.</p></div>`
+  }
+  const isOffered = !visit.operator.readOnly && write.denials.length > 0
+  return isOffered && card("denials", "Denied", html`<div class="stack">${write.denials.map(lift)}</div>`)
+}
+
+export const choicesPanel = (visit: Visit, found: Found): Content => [mainPanel(visit, found), denialsPanel(visit, found)]

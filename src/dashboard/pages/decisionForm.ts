@@ -19,7 +19,7 @@ const wording = {
     title: "Approve this write",
     button: "Confirm approval",
     hint: "It is kept in the history.",
-    follows: ["It is sent once, exactly as shown, when the agent next goes on.", "An approval cannot be taken back."]
+    follows: ["It is sent once, exactly as shown. That may be at once.", "The approval can be withdrawn only until then."]
   },
   deny: {
     title: "Deny this write",
@@ -27,8 +27,23 @@ const wording = {
     hint: "The agent reads this, and may repeat it to the customer.",
     follows: [
       "Nothing is sent.",
-      "The same request is refused until this denial expires. A different one comes back here."
+      "The same request is refused until this denial expires or is lifted. A different one comes back here."
     ]
+  },
+  withdraw: {
+    title: "Withdraw the approval",
+    button: "Confirm withdrawal",
+    hint: "The agent reads this, and may repeat it to the customer.",
+    follows: [
+      "Nothing is ever sent under this approval. If it is too late for that, you are told so.",
+      "The agent may ask for approval again."
+    ]
+  },
+  lift: {
+    title: "Lift the denial",
+    button: "Confirm lifting",
+    hint: "It is kept in the history.",
+    follows: ["This does not approve the write.", "The same call is no longer refused, so the agent may ask again."]
   },
   happened: {
     title: "It happened",

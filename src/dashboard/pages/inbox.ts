@@ -83,6 +83,7 @@ export const inboxPage = Effect.fnUntraced(function* (
     : [
         inboxList(visit, "approvals", lists.approvals, whyNoApprovals || "Nothing awaits approval.", noCount),
         inboxList(visit, "doubts", lists.doubts, "Nothing is in doubt."),
+        lists.grants.length > 0 && inboxList(visit, "grants", lists.grants, false),
         lists.jobs.length > 0 && inboxList(visit, "jobs", lists.jobs, false)
       ]
   const summary = `${total === 0 ? "No write" : counted(total, "write")} ${total > 1 ? "need" : "needs"} a decision`

@@ -38,6 +38,15 @@ const afterRulingOut = ({ status, audit, history }: WriteView): string | false =
   )
 }
 
+/** Whether the last thing that a person did was to take back a decision of this kind. */
+const wasLastWithdrawn = ({ history }: WriteView, decided: "approval_granted" | "approval_denied"): boolean => {
+  const last = history.findLast(({ by }) => by !== undefined)
+  return (
+    last?.event === "approval_withdrawn" &&
+    history.some(({ event, approvalId }) => event === decided && approvalId === last.approvalId)
+  )
+}
+
 const messages: Readonly<Record<Done, Message>> = {
   approve: ["good", "Approved.", afterApproval],
   deny: [
@@ -46,6 +55,8 @@ const messages: Readonly<Record<Done, Message>> = {
     ({ approval, denials }) =>
       denials.some(({ approvalId }) => approvalId === approval?.approvalId) && "Nothing is sent."
   ],
+  withdraw: ["good", "Withdrawn.", (write) => wasLastWithdrawn(write, "approval_granted") && "Nothing is sent under that approval."],
+  lift: ["good", "The denial is lifted.", (write) => wasLastWithdrawn(write, "approval_denied") && "The agent may ask again."],
   happened: ["good", "Recorded: it happened.", whileIt("applied", "It will not be sent again.")],
   "did-not-happen": ["good", "Recorded: it had not happened.", afterRulingOut],
   reopen: ["good", "Reopened.", ({ reopened }) => reopened && "It waits for a person to settle it."],
@@ -84,14 +95,18 @@ export const doneNotice = (visit: Visit, write: WriteView): Content => {
 
 const MOST_CHANGES = 6
 
+const CHANGED = "This write changed while you were looking at it, so nothing was recorded just now."
+
+export const TOO_LATE = "It is too late to withdraw the approval, since a call has gone on with it."
+
 /** `shown` is the form or the link that was made for the write as it was then. */
-export const staleNotice = (visit: Visit, write: WriteView, shown: URLSearchParams): Html => {
+export const staleNotice = (visit: Visit, write: WriteView, shown: URLSearchParams, title = CHANGED): Html => {
   const { entries, parameters } = changesSince(shown.get("seen"), write)
   const note = noteOf(shown)
   const left = entries.length - MOST_CHANGES
   return notice(
     "warn",
-    "This write changed while you were looking at it, so nothing was recorded just now.",
+    title,
     html`<ul class="consequences">${left > 0 && html`<li>The history below has ${counted(left, "earlier change")}.</li>`}
         ${entries.slice(-MOST_CHANGES).map((entry) => html`<li dir="ltr">${storedPlain(sentenceOf(entry))}</li>`)}</ul>
       ${parameters.map(([name, value]) => detail(html`${stored(readableName(name))} is now`, jsonValue(value)))}

@@ -1,5 +1,5 @@
 /** The badges that say where a write stands. "In doubt" is red, as a write in doubt is everywhere in this library. */
-import type { WriteView } from "../../operations/views/write.ts"
+import type { ApprovalView, WriteView } from "../../operations/views/write.ts"
 import type { Standing } from "../../writes/reading.ts"
 import type { Html } from "../ui/html.ts"
 import { badge } from "../ui/parts.ts"
@@ -37,16 +37,20 @@ export const recordBadges: Readonly<Record<Standing, Html>> = {
   unconfirmed: badge("warn", "doubt", STATUS_NAMES.unconfirmed)
 }
 
+const requestBadge = ({ state, decision, approvalId }: ApprovalView, denials: WriteView["denials"]): Html => {
+  if (state === "withdrawn" && decision) return badge("neutral", "cross", decision.granted ? "Approval withdrawn" : "Denial lifted")
+  const isDenialOver = state === "denied" && !denials.some((denial) => denial.approvalId === approvalId)
+  return isDenialOver ? badge("neutral", "clock", "Denial expired") : approvalBadges[state]
+}
+
 /** A write that has a record may also be waiting for a new approval, or be under a denial. */
 export const statusBadges = (write: WriteView, now: number): ReadonlyArray<Html> => {
   const { status, approval, denials, accepted, damaged, reopened } = write
   const isAsked = approval && (status === "not-sent" || approval.state === "open" || approval.state === "granted")
-  const request = isAsked ? approval.state : undefined
-  const isDenialOver = request === "denied" && !denials.some(({ approvalId }) => approvalId === approval?.approvalId)
   return [
     write.confirmAt === undefined ? status !== "not-sent" && recordBadges[status] : badge("warn", "clock", "Refused, not yet confirmed"),
-    isDenialOver ? badge("neutral", "clock", "Denial expired") : request && approvalBadges[request],
-    request === undefined && denials.length > 0 && approvalBadges.denied,
+    isAsked && requestBadge(approval, denials),
+    !isAsked && denials.length > 0 && approvalBadges.denied,
     accepted && markBadges[now < accepted.dueAt ? "accepted" : "overdue"],
     damaged && markBadges.damaged,
     reopened && markBadges.reopened

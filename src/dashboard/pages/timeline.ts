@@ -15,6 +15,7 @@ const emblems = new Map<string | undefined, readonly [Tone, IconName]>([
   ["approval_requested", ["info", "approval"]],
   ["approval_granted", ["good", "approval"]],
   ["approval_denied", ["neutral", "cross"]],
+  ["approval_withdrawn", ["neutral", "reopen"]],
   ["approval_expired", ["neutral", "clock"]],
   ["claimed", ["neutral", "send"]],
   ["retried", ["neutral", "refresh"]],

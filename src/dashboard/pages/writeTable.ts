@@ -57,6 +57,7 @@ export const rowOfWrite = (write: ListedWrite): TableRow => ({
 
 export const rowOfRequest = (write: WriteView, now: number): TableRow => ({
   ...write,
+  summary: write.approval?.summary,
   facts: labelFacts(write.approval?.labels ?? write.labels),
   about: statusBadges(write, now),
   when: time(write.approval?.requestedAt ?? write.updatedAt)

@@ -69,7 +69,7 @@ thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); fo
 .writes a::after { content: ""; position: absolute; inset: 0 }
 .writes time { position: relative }
 .writes .why > div { display: flex; flex-wrap: wrap; align-items: center; gap: 3px 8px }
-.writes .why bdi { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden }
+.writes .why > div > bdi { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden }
 .digits > * + * { margin-left: 0.22em }
 .preview > * + *::before { content: " · " }
 .pager { display: flex; align-items: center; gap: 8px; padding: 10px 20px; border-top: 1px solid var(--line) }

@@ -30,17 +30,16 @@ const READ_AT_ONCE = 200
 export const findRequests = Effect.fnUntraced(function* (query: RequestQuery): Effect.fn.Return<FoundRequests, Classified> {
   const { text, limit, scopes } = query
   const store = yield* approvalStore
-  const search = store?.search
-  if (search === undefined) return { records: [], next: undefined, complete: store === undefined }
+  if (store === undefined) return { records: [], next: undefined, complete: true }
 
   const began = yield* Clock.currentTimeMillis
   const scope = scopes?.length === 1 ? scopes[0] : undefined
   const isWanted = (record: ApprovalRecord) =>
     matches(query, record) &&
-    [record.key, ...Object.values(record.labels)].some((field) => containsText(field, text))
+    [record.key, record.current.summary, ...Object.values(record.labels)].some((field) => containsText(field, text))
   const records: Array<ApprovalRecord> = []
   for (let { after } = query; ; ) {
-    const page = yield* withStoreTimeout(() => search({ text, scope, after, limit: READ_AT_ONCE }))
+    const page = yield* withStoreTimeout(() => store.search({ text, scope, after, limit: READ_AT_ONCE }))
     records.push(...page.filter(isWanted))
     const [lastShown, lastRead] = [records[limit - 1], page[READ_AT_ONCE - 1]]
     if (lastShown && records.length > limit) {

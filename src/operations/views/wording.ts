@@ -14,7 +14,7 @@ export const statusText: Readonly<Record<Status, string>> = {
 
 export const approvalText: Readonly<Record<ApprovalView["state"], string>> = {
   open: "awaiting approval",
-  granted: "approved, and waiting for the call to come again",
+  granted: "approved, and not yet sent",
   used: "approved",
   denied: "denied",
   withdrawn: "withdrawn",
@@ -54,11 +54,18 @@ const verdictOf = ({ outcome = "" }: HistoryEntry): string => verdictTexts.get(o
 
 const inBrackets = ({ outcome }: HistoryEntry): string => (outcome === undefined ? "" : ` (${outcome})`)
 
+const withdrawalOf = (entry: HistoryEntry): string => {
+  if (entry.by !== undefined) return `Withdrawn by ${entry.by}.`
+  return entry.outcome === undefined
+    ? "The request for approval was withdrawn."
+    : `The approval ended, since its send was refused${inBrackets(entry)}.`
+}
+
 const sentences = new Map<string, (entry: HistoryEntry & { readonly who: string }) => string>([
   ["approval_requested", () => "Approval was requested."],
   ["approval_granted", ({ who }) => `Approved by ${who}.`],
   ["approval_denied", ({ who }) => `Denied by ${who}.`],
-  ["approval_withdrawn", () => "The request for approval was withdrawn."],
+  ["approval_withdrawn", withdrawalOf],
   ["approval_expired", () => "The request for approval expired."],
   ["claimed", ({ by }) => `A call began to send it${by === undefined ? "" : `, as approved by ${by}`}.`],
   ["retried", (entry) => `An attempt failed${inBrackets(entry)}, and another followed.`],
@@ -146,7 +153,7 @@ const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined)
 
 const whatFollowsRefusal = ({ approval, denials }: WriteView): string => {
   if (approval?.state === "open") return "It is sent again only if approved."
-  if (approval?.state === "granted") return "It has been approved again, and is not yet sent."
+  if (approval?.state === "granted") return "It is approved, and can still be sent."
   return denials.length > 0 ? "While the denial stands, the same call is refused." : "A later call may send it again."
 }
 
@@ -159,7 +166,7 @@ const ofUnconfirmedRefusal = (confirmAt: number): Knowledge => ({
 /** What is known of a write and what is not. `settleAfter` is its tool's, in milliseconds, if that is at hand. */
 export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number): Knowledge => {
   const only = (known: Array<string>, unknown: Array<string> = []) => ({ known, unknown, mayLandUntil: undefined })
-  const waits = write.approval?.state === "open"
+  const { state } = write.approval ?? {}
   switch (write.status) {
     case "in-doubt":
       return ofDoubt(write, now, settleAfter)
@@ -175,8 +182,8 @@ export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number)
       return only(["It did not happen.", whatFollowsRefusal(write)])
     case "not-sent":
       // The record of an approved write may have been pruned before its request.
-      return write.approval?.state === "used"
-        ? only(["A call went on with the approval."], ["Whether it was sent: the store has no record of it."])
-        : only(["Nothing has been sent.", ...(waits ? ["It is sent only if approved, exactly as shown."] : [])])
+      if (state === "used") return only(["A call went on with the approval."], ["Whether it was sent: the store has no record of it."])
+      if (state === "open") return only(["Nothing has been sent.", "It is sent only if approved, exactly as shown."])
+      return only(["Nothing has been sent.", ...(state === "granted" ? ["It is approved, and can be sent at any moment."] : [])])
   }
 }

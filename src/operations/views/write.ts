@@ -7,19 +7,20 @@ import { endingOf } from "../../writes/approvals/news.ts"
 import type { PendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import { toPendingApproval } from "../../writes/approvals/pendingApproval.ts"
 import type { ApprovalRecord, Request } from "../../writes/approvals/request.ts"
-import { isActive, isLive, isOpen, isTaken, requestsOf } from "../../writes/approvals/request.ts"
+import { isActive, isOpen, isStandingDenial, isTaken, requestsOf } from "../../writes/approvals/request.ts"
 import { writeIdOf } from "../../writes/keys.ts"
 import type { Labels } from "../../writes/labels.ts"
 import type { Standing } from "../../writes/reading.ts"
 import { isIn, sentParamsOf, shownVersionOf, standingOf } from "../../writes/reading.ts"
 import type { AuditEntry, WriteRecord } from "../../writes/record.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
+import { isPlaceholder } from "../../writes/transitions/fence.ts"
 import type { HistoryEntry } from "../history.ts"
 import { historyOf } from "../history.ts"
 import { parseMasked, withMaskedParams } from "../masking.ts"
 import type { PendingWrite } from "../pendingWrite.ts"
 import { toPendingWrite } from "../pendingWrite.ts"
-import { readApprovals, readRecord } from "../stored.ts"
+import { readAllOf } from "../stored.ts"
 
 /** `not-sent`: it has an approval request and no record. */
 export type Status = Standing | "not-sent"
@@ -45,6 +46,7 @@ export interface WriteView {
   readonly tool: string
   readonly key: string
   readonly occurrence: number
+  /** That of the request while one is open or granted, and otherwise that of the latest claim. */
   readonly summary: string | undefined
   /** It is one call of a `Tool.idempotent`, which is never in doubt and cannot be reopened. */
   readonly idempotent: boolean
@@ -80,39 +82,45 @@ export interface ViewOptions {
   readonly reveal?: boolean | undefined
 }
 
-const approvalStateOf = (record: ApprovalRecord, now: number): ApprovalView["state"] => {
+const approvalStateOf = (record: ApprovalRecord, status: Status, now: number): ApprovalView["state"] => {
   const { current } = record
   if (current.state === "denied") return "denied"
   if (current.state === "withdrawn") return endingOf(current) === "expired" ? "expired" : "withdrawn"
-  if (current.state === "spent" || isTaken(current)) return "used"
+  // A grant whose send was refused is still unused.
+  const isUnsent = status === "not-applied" || status === "unconfirmed" || (status === "not-sent" && isActive(record, now))
+  if (current.state === "spent" || current.refusal || (isTaken(current) && !isUnsent)) return "used"
   if (!isActive(record, now)) return "expired"
   return current.state === "open" ? "open" : "granted"
 }
 
-const viewApproval = (record: ApprovalRecord, now: number, { reveal }: ViewOptions): ApprovalView => {
+const viewApproval = (record: ApprovalRecord, status: Status, now: number, { reveal }: ViewOptions): ApprovalView => {
   const { decision } = record.current
   const request = toPendingApproval(record)
   const shown = reveal && isOpen(record.current, now) ? request : withMaskedParams(request)
   return {
     ...shown,
-    state: approvalStateOf(record, now),
+    state: approvalStateOf(record, status, now),
     decision,
     masked: JSON.stringify(shown.params) !== JSON.stringify(request.params)
   }
 }
 
 export const viewWrite = (
-  record: WriteRecord | undefined,
+  stored: WriteRecord | undefined,
   approvals: ApprovalRecord | undefined,
   now: number,
   options: ViewOptions = {}
 ): WriteView | undefined => {
+  // Nothing was ever sent under a placeholder, so the request alone says where such a write stands.
+  const record = stored && approvals && isPlaceholder(stored) ? undefined : stored
   const named = record ?? approvals
   if (named === undefined) return undefined
   const pending = toPendingWrite(record, now)
   const state = record?.state
   const failure = state && "failure" in state ? state.failure : undefined
   const status = record ? standingOf(record, now) : "not-sent"
+  const approval = approvals && viewApproval(approvals, status, now, options)
+  const isAsked = approval?.state === "open" || approval?.state === "granted"
   const history = historyOf(record, approvals, now)
   return {
     writeId: named.writeId,
@@ -120,9 +128,9 @@ export const viewWrite = (
     status: status,
     scope: named.scope,
     tool: named.tool,
-    key: named.key,
+    key: record?.key ?? approval?.key ?? named.key,
     occurrence: named.occurrence ?? 1,
-    summary: record?.summary,
+    summary: isAsked || record === undefined ? approval?.summary : record.summary,
     idempotent: record?.idempotent === true,
     idempotencyKey: record?.idempotencyKey,
     claimedAt: record?.claimedAt,
@@ -140,9 +148,9 @@ export const viewWrite = (
     needsNewKey: state?._tag === "Unknown" && state.needsNewKey === true,
     labels: named.labels ?? {},
     traceId: history.findLast(({ event }) => event === "claimed")?.traceId,
-    approval: approvals && viewApproval(approvals, now, options),
+    approval,
     denials: requestsOf(approvals)
-      .filter((request) => request.state === "denied" && isLive(request, now))
+      .filter((request) => isStandingDenial(request, now))
       .map(({ approvalId, decision, expiresAt }) => ({ approvalId, decision, expiresAt })),
     audit: record?.audit ?? [],
     history
@@ -154,8 +162,8 @@ export const findWrite = (
   writeId: string,
   options?: ViewOptions
 ): Effect.Effect<WriteView | undefined, Classified, IdempotencyStore> =>
-  Effect.map(Effect.all([readRecord(writeId), readApprovals(writeId), Clock.currentTimeMillis]), (parts) =>
-    viewWrite(...parts, options)
+  Effect.flatMap(readAllOf(writeId), ({ record, approvals, refusal }) =>
+    refusal ? Effect.fail(refusal) : Effect.map(Clock.currentTimeMillis, (now) => viewWrite(record, approvals, now, options))
   )
 
 /** `tool` is the name that the write is stored as. It costs one read, however many records there are. */

@@ -103,7 +103,7 @@ export const MAX_EARLIER = 20
  * The id that a write's requests are stored under. It is the write's own id, except for an idempotent write. Each call
  * of one has a new id, so its requests go by its scope, tool and parameters.
  */
-export const requestsIdOf = ({ writeId, scope, tool, paramsHash }: Intent, idempotent = false): string =>
+export const requestsIdOf = ({ writeId, scope, tool, paramsHash }: Pick<Intent, "writeId" | "scope" | "tool" | "paramsHash">, idempotent = false): string =>
   idempotent ? digest(JSON.stringify(["effect-triage/approval/1", scope, tool, paramsHash]), 32) : writeId
 
 /** The write that a request is about. */

@@ -14,6 +14,10 @@ export interface Description {
 
 const NEVER_SENT = { code: "cancelled", message: "Its approval ended before it was sent." }
 
+/** Whether the record is only a placeholder from `fenceClaim`. Any other history begins with a claim, or with a doubt. */
+export const isPlaceholder = ({ state, history }: WriteRecord): boolean =>
+  state._tag === "NotApplied" && history?.length === 1 && history[0]?.event === "refused"
+
 /**
  * A claim replaces the version of the record that its sender read, or inserts a record if there was none. So it loses to
  * any new version. A write with no record gets a placeholder, which says that it was not applied.

@@ -21,7 +21,10 @@ export const DECISIONS = ["approve", "deny", "withdraw", "lift", "happened", "di
 export type Decision = (typeof DECISIONS)[number]
 
 /** What a form may carry to name what the person saw. There is none when the decision does not apply to the write now. */
-export const versionsFor = (decision: Decision, { approval, denials, status, version, idempotent }: WriteView): ReadonlyArray<string> => {
+export const versionsFor = (
+  decision: Decision,
+  { approval, denials, status, version, idempotent }: WriteView
+): ReadonlyArray<string> => {
   const only = (applies: boolean, name: string | undefined) => (applies && name !== undefined ? [name] : [])
   switch (decision) {
     case "approve":

@@ -74,7 +74,10 @@ export const matchingWrites = Effect.fnUntraced(function* (
 
 /** A request with which a call has gone on is left out, since its write says what came of it. */
 export const matchingRequests = Effect.fnUntraced(
-  function* ({ now, query }: Visit, search: Search): Effect.fn.Return<Matches<WriteView>, Classified, IdempotencyStore> {
+  function* (
+    { now, query }: Visit,
+    search: Search
+  ): Effect.fn.Return<Matches<WriteView>, Classified, IdempotencyStore> {
     const place = placeOfCursor(query.get("requests"))
     const after = place && { requestedAt: place.at, writeId: place.writeId }
     const { records, next, complete }: FoundRequests = yield* findRequests({ ...search, after })
@@ -84,7 +87,9 @@ export const matchingRequests = Effect.fnUntraced(
       { concurrency: 4 }
     )
     return {
-      found: views.flatMap((view) => (view && (view.approval?.state !== "used" || view.status === "not-sent") ? [view] : [])),
+      found: views.flatMap((view) =>
+        view && (view.approval?.state !== "used" || view.status === "not-sent") ? [view] : []
+      ),
       next: next && { at: next.requestedAt, writeId: next.writeId },
       gap: complete ? undefined : "out-of-time"
     }

@@ -60,7 +60,17 @@ const ifShort = (params: string | undefined) => (params && params.length <= LONG
 const entryOfRequest = (record: ApprovalRecord): Entry => {
   const { scope, tool, key, occurrence } = writeOf(record)
   const { requestedAt: since, reason, summary } = record.current
-  return { writeId: record.writeId, scope, tool, key, occurrence, summary, since, reason, params: ifShort(record.params) }
+  return {
+    writeId: record.writeId,
+    scope,
+    tool,
+    key,
+    occurrence,
+    summary,
+    since,
+    reason,
+    params: ifShort(record.params)
+  }
 }
 
 const entryOfGrant = (record: ApprovalRecord): Entry => {
@@ -79,10 +89,12 @@ const entryOfDoubt = (write: PendingWrite, summary: string | undefined, now: num
 const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect.gen(function* () {
   const lists: Record<ListName, Array<Entry>> = { approvals: [], doubts: [], grants: [], jobs: [] }
   const add = (name: ListName, entry: Entry) => lists[name].push(entry) < MOST_LISTED
-  const approvalsRefused = yield* refusalOf(Effect.all([
-    scanApprovals({}, (record) => add("approvals", entryOfRequest(record))),
-    scanApprovals({ state: "granted" }, (record) => add("grants", entryOfGrant(record)))
-  ]))
+  const approvalsRefused = yield* refusalOf(
+    Effect.all([
+      scanApprovals({}, (record) => add("approvals", entryOfRequest(record))),
+      scanApprovals({ state: "granted" }, (record) => add("grants", entryOfGrant(record)))
+    ])
+  )
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record, now) => {
     const write = toPendingWrite(record, now)
     const entry = write && entryOfDoubt(write, record.summary, now)

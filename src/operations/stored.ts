@@ -25,7 +25,9 @@ export interface AllOfWrite {
 }
 
 /** An idempotent write and its requests have different ids. Either id gives both, if the latest request is for that write. */
-export const readAllOf = /* @__PURE__ */ Effect.fnUntraced(function* (id: string): Effect.fn.Return<AllOfWrite, Classified, IdempotencyStore> {
+export const readAllOf = /* @__PURE__ */ Effect.fnUntraced(function* (
+  id: string
+): Effect.fn.Return<AllOfWrite, Classified, IdempotencyStore> {
   const record = yield* readRecord(id)
   const reading = yield* Effect.result(readApprovals(record?.idempotent ? requestsIdOf(record, true) : id))
   if (Result.isFailure(reading)) {

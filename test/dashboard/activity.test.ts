@@ -17,7 +17,10 @@ const paid = (n: number, changes: Parameters<typeof recordOf>[1] = {}) =>
 /** The memory stores, with some members of the store of writes replaced. */
 const storesWith = (change: (store: IdempotencyStore.Service) => Partial<IdempotencyStore.Service>) => {
   const Store = IdempotencyStore.IdempotencyStore
-  const changed = Layer.effect(Store, Store.useSync((store) => ({ ...store, ...change(store) })))
+  const changed = Layer.effect(
+    Store,
+    Store.useSync((store) => ({ ...store, ...change(store) }))
+  )
   return Layer.merge(Layer.provide(changed, IdempotencyStore.layerMemory), Approvals.layerMemory)
 }
 
@@ -71,13 +74,18 @@ describeInBrowser("Activity and the search, in a browser", (open) => {
 
   it("pages on a phone, and downloads all of a person's own writes by keyboard", async () => {
     const app = await startApp()
-    await app.insert(...Array.from({ length: 1100 }, (_, n) => paid(n, { summary: "=1+1" })), paid(1100, { scope: "shop-2" }))
+    await app.insert(
+      ...Array.from({ length: 1100 }, (_, n) => paid(n, { summary: "=1+1" })),
+      paid(1100, { scope: "shop-2" })
+    )
     const page = await open(app, { ...PHONE, who: "shop-1", colorScheme: "dark" })
     await page.goto(`${app.url}/activity?status=applied`)
     const first = await keysIn(page, "writes")
     await expectAccessible(page)
     await Promise.all([page.waitForEvent("load"), click(page, "link", "Older")])
-    expect([...first, ...(await keysIn(page, "writes"))]).toEqual(Array.from({ length: 100 }, (_, n) => `order-${1099 - n}`))
+    expect([...first, ...(await keysIn(page, "writes"))]).toEqual(
+      Array.from({ length: 100 }, (_, n) => `order-${1099 - n}`)
+    )
 
     await page.getByRole("searchbox").focus()
     await tabTo(page, "download")
@@ -96,7 +104,9 @@ describeInBrowser("Activity and the search, in a browser", (open) => {
     await app.insert(paid(1, { summary: "Refund for order 4471" }), paid(2, { labels: { ticket: "Ärger-77" } }))
     const page = await open(app, PHONE)
     for (const text of ["8850", "Order-8850"]) expect(await search(page, text)).toEqual(["order-8850", "order-8850"])
-    expect(await page.locator("#lists").innerText()).toMatch(/goodwill_credit[^]*Awaiting approval[^]*refund[^]*Happened/)
+    expect(await page.locator("#lists").innerText()).toMatch(
+      /goodwill_credit[^]*Awaiting approval[^]*refund[^]*Happened/
+    )
     await expectAccessible(page)
     expect(await search(page, "#4471")).toEqual(["order-1"])
     expect(await search(page, "äRGER")).toEqual(["order-2"])
@@ -190,8 +200,14 @@ describe("the CSV file", () => {
       }
     }))
     const app = await startApp({ stores })
-    expect(await app.get("/activity.csv")).toMatchObject({ status: 503, main: expect.stringContaining("not answering") })
+    expect(await app.get("/activity.csv")).toMatchObject({
+      status: 503,
+      main: expect.stringContaining("not answering")
+    })
     isDown = false
-    expect(await app.get("/activity.csv")).toMatchObject({ status: 422, main: expect.stringContaining("too many writes") })
+    expect(await app.get("/activity.csv")).toMatchObject({
+      status: 422,
+      main: expect.stringContaining("too many writes")
+    })
   })
 })

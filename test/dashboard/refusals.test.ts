@@ -27,7 +27,11 @@ const everyRoute = async (app: App, shop = "shop-1") => {
     const frozen = route.endsWith("/freezes/lift") && { tenant: shop, tool: "payout", since: String(frozenAt) }
     const fields = { version, note: "why", checked: "on", "result.receipt": "R-1", ...frozen }
     const query = frozen ? `?${new URLSearchParams(frozen).toString()}` : ""
-    return { route, url: app.url + route.replace(":writeId", writeId) + query, form: method === "POST" ? fields : undefined }
+    return {
+      route,
+      url: app.url + route.replace(":writeId", writeId) + query,
+      form: method === "POST" ? fields : undefined
+    }
   })
   const stored = async () => [
     await app.record(doubt.writeId),

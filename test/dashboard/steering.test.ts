@@ -19,7 +19,9 @@ describeOnEachStore("steering", (open, start) => {
     await page.getByLabel("Note").fill("Wrong order")
     await click(page, "button", "Confirm withdrawal")
     await see(page, "Nothing is sent under that approval.")
-    expect(await page.locator("main").innerText()).toMatch(/Approval withdrawn[^]*Withdrawn by shop-1 staff\.[^]*Wrong order/)
+    expect(await page.locator("main").innerText()).toMatch(
+      /Approval withdrawn[^]*Withdrawn by shop-1 staff\.[^]*Wrong order/
+    )
     expect((await app.call("refund", "A-1", LARGE)).error).toMatchObject({ code: "approval_required" })
     expect((await app.post(`/writes/${first.writeId}/withdraw`, { version: first.approvalId })).status).toBe(409)
 
@@ -58,10 +60,14 @@ describeOnEachStore("steering", (open, start) => {
     await tabTo(page, "Freeze")
     await page.keyboard.press("Enter")
     await see(page, "No refund writes are sent until someone lifts this freeze.")
-    expect(await app.run(Writes.freezes())).toMatchObject([{ tool: "refund", by: "finance", note: "Refunds without tickets" }])
+    expect(await app.run(Writes.freezes())).toMatchObject([
+      { tool: "refund", by: "finance", note: "Refunds without tickets" }
+    ])
     await expectAccessible(page)
     for (const path of ["/", "/activity", "/overview", "/find?q=A", `/writes/${writeId}/happened`, "/writes/none"]) {
-      expect((await app.get(path, "support")).body).toMatch(/refund<\/bdi> writes are frozen[^]*Refunds without tickets/)
+      expect((await app.get(path, "support")).body).toMatch(
+        /refund<\/bdi> writes are frozen[^]*Refunds without tickets/
+      )
     }
 
     await page.getByRole("link", { name: "Unfreeze" }).click()
@@ -93,7 +99,9 @@ describeOnEachStore("steering", (open, start) => {
       expect((await app.post("/freezes", { tenant, tool: "credit", note: "why" }, "shop-1")).status).toBe(403)
       expect((await app.post("/freezes/lift", { tenant, since: String(frozenAt) }, "shop-1")).status).toBe(403)
     }
-    expect(new Set((await app.run(Writes.freezes())).map(({ scope }) => scope))).toEqual(new Set([undefined, "shop-1", "shop-2"]))
+    expect(new Set((await app.run(Writes.freezes())).map(({ scope }) => scope))).toEqual(
+      new Set([undefined, "shop-1", "shop-2"])
+    )
   })
 })
 

@@ -36,7 +36,7 @@ describeInBrowser("stored text, in a browser", (open) => {
       tool: markup("tool"),
       key: markup("key"),
       summary: markup("summary"),
-      approvedBy: "\"><b data-injected>",
+      approvedBy: '"><b data-injected>',
       idempotencyKey: markup("idempotency key"),
       labels: { [markup("label name")]: markup("label value") },
       audit: [{ ...signed, verdict: "applied", newKey: false }],
@@ -71,7 +71,12 @@ describeInBrowser("stored text, in a browser", (open) => {
         `/?tool=${typed}&tenant=${typed}`,
         `/find?q=${typed}&tool=${typed}&tenant=${typed}`
       ],
-      ["/activity", `/activity?tenant=${typed}&label=${typed}`, `/freezes?${freeze}&done=freeze`, `/freezes/lift?${freeze}`],
+      [
+        "/activity",
+        `/activity?tenant=${typed}&label=${typed}`,
+        `/freezes?${freeze}&done=freeze`,
+        `/freezes/lift?${freeze}`
+      ],
       [doubt, `${doubt}/happened`, `${doubt}/did-not-happen`, `${doubt}/reopen`, `/writes/${idOf(2)}/reopen`],
       [`/writes/${idOf(3)}`, `${request}/approve?reveal=${typed}`, `${request}/deny`, `${request}?reveal=${typed}`]
     ].flat()

@@ -114,7 +114,8 @@ export const makeApprovalStore = (database: Database): ApprovalStore => {
     }
   })
 
-  const inScope = (scope: string | undefined) => (scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`)
+  const inScope = (scope: string | undefined) =>
+    scope === undefined ? sql.literal("") : sql`AND scope_hash = ${hashOf(scope)}`
 
   const listWhere =
     (condition: (now: number) => Fragment) =>

@@ -22,8 +22,7 @@ import type { Answer, Handler, Reply } from "./handler.ts"
 
 type Lists = Pick<FreezesPageParts, "inForce" | "lifted">
 
-const withFreezes =
-  (use: (visit: Visit, lists: Lists, form: URLSearchParams) => Answer): Handler =>
+const withFreezes = (use: (visit: Visit, lists: Lists, form: URLSearchParams) => Answer): Handler =>
   Effect.fnUntraced(function* (visit, _, form) {
     if ((yield* IdempotencyStore).freezes === undefined) return CANNOT_FREEZE
     const [inForce, lifted] = [yield* freezesFor(visit.operator), yield* freezesFor(visit.operator, { lifted: true })]
@@ -32,7 +31,9 @@ const withFreezes =
 
 /** A target can be frozen again after it is lifted, so links and forms name a freeze by its time as well. */
 const namedBy = (fields: URLSearchParams, freezes: ReadonlyArray<Freeze>): Freeze | undefined =>
-  freezes.find((one) => targetKey(one) === targetKey(targetOfFields(fields)) && String(one.frozenAt) === fields.get("since"))
+  freezes.find(
+    (one) => targetKey(one) === targetKey(targetOfFields(fields)) && String(one.frozenAt) === fields.get("since")
+  )
 
 const addressOf = ({ base }: Visit, path: string, named: Freeze, done?: string): string =>
   base + path + queryString({ ...fieldsOfTarget(named), since: named.frozenAt, done })
@@ -65,7 +66,11 @@ const doneNotice = Effect.fnUntraced(function* (visit: Visit, { inForce, lifted 
   if (named === undefined) return false
   if (done === "lift") {
     const rest = inForce.length > 0 ? " Other freezes are still in force." : ""
-    return notice("good", "Unfrozen.", html`<span data-recorded="${liftDraftOf(named)}">The freeze of all ${writesOf(named)} is lifted.${rest}</span>`)
+    return notice(
+      "good",
+      "Unfrozen.",
+      html`<span data-recorded="${liftDraftOf(named)}">The freeze of all ${writesOf(named)} is lifted.${rest}</span>`
+    )
   }
   const stopped = html`<span data-recorded="${FREEZE_DRAFT}">No ${writesOf(named)} are sent until someone lifts this freeze.</span>`
   return (yield* matchesNoWrite(visit, named))
@@ -92,7 +97,8 @@ export const setFreeze: Handler = withFreezes(
       return { ...page, status: 422 }
     }
     const standing = yield* freeze(target, { by, note })
-    if (standing.by === by && standing.note === note) return { redirect: addressOf(visit, "/freezes", standing, "freeze") }
+    if (standing.by === by && standing.note === note)
+      return { redirect: addressOf(visit, "/freezes", standing, "freeze") }
     const latest = { ...lists, inForce: yield* freezesFor(visit.operator) }
     const why = html`${stored(standing.by)} froze them first, and that freeze stays as it is.`
     return unchanged(visit, latest, "These writes are frozen already.", why, form)
@@ -110,7 +116,9 @@ const withLiftable = (visit: Visit, lists: Lists, fields: URLSearchParams, use: 
     return Effect.succeed({ redirect: addressOf(visit, "/freezes", former, "lift") })
   }
   const why = former?.lifted && html`${stored(former.lifted.by)} lifted it.`
-  return Effect.succeed(unchanged(visit, lists, "That freeze is no longer in force, so nothing was changed.", why, fields))
+  return Effect.succeed(
+    unchanged(visit, lists, "That freeze is no longer in force, so nothing was changed.", why, fields)
+  )
 }
 
 const liftPage = (visit: Visit, lists: Lists, named: Freeze, draft = draftOf()) => ({
@@ -126,8 +134,12 @@ export const liftFreeze: Handler = withFreezes((visit, lists, form) =>
   withLiftable(visit, lists, form, (named) => {
     const note = noteOf(form)
     const problems = problemsWithNote(note)
-    if (problems.size > 0) return Effect.succeed({ ...liftPage(visit, lists, named, draftOf(form, problems)), status: 422 })
-    const lifting = unfreeze({ scope: named.scope, tool: named.tool }, { by: visit.operator.name, note: note || undefined })
+    if (problems.size > 0)
+      return Effect.succeed({ ...liftPage(visit, lists, named, draftOf(form, problems)), status: 422 })
+    const lifting = unfreeze(
+      { scope: named.scope, tool: named.tool },
+      { by: visit.operator.name, note: note || undefined }
+    )
     return Effect.as(lifting, { redirect: addressOf(visit, "/freezes", named, "lift") })
   })
 )

@@ -37,7 +37,8 @@ const LARGEST_FORM = ByteSize.megabytes(1)
 const decodeOperator = Schema.decodeUnknownEffect(Operator)
 
 const toResponse = (reply: Reply, viewer?: Viewer, banner?: Content): HttpServerResponse.HttpServerResponse => {
-  if ("redirect" in reply) return HttpServerResponse.redirect(reply.redirect, { status: 303, headers: SECURITY_HEADERS })
+  if ("redirect" in reply)
+    return HttpServerResponse.redirect(reply.redirect, { status: 303, headers: SECURITY_HEADERS })
   if ("csv" in reply) {
     const headers = { ...SECURITY_HEADERS, "content-disposition": `attachment; filename="${reply.filename}"` }
     return HttpServerResponse.text(reply.csv, { contentType: "text/csv; charset=utf-8", headers })

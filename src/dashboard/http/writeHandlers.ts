@@ -36,7 +36,8 @@ const backTo = (visit: Visit, { write }: Found, done?: Done): Reply => ({
 /** `shown` is the form or the link that was made for the write as it was then. */
 const stalePage = (visit: Visit, found: Found, shown: URLSearchParams, decision?: Decision): Page => {
   const { approval } = found.write
-  const isTooLate = decision === "withdraw" && approval?.state === "used" && approval.approvalId === shown.get("version")
+  const isTooLate =
+    decision === "withdraw" && approval?.state === "used" && approval.approvalId === shown.get("version")
   const notice = staleNotice(visit, found.write, shown, isTooLate ? TOO_LATE : undefined)
   return { ...writePage(visit, found, { notice }), status: 409 }
 }
@@ -67,7 +68,9 @@ export const showForm = (decision: Decision): Handler =>
       if (visit.operator.readOnly) return READ_ONLY
       const wanted = visit.query.get("version")
       const version = versionsFor(decision, found.write).find((name) => name === (wanted ?? name))
-      return version === undefined ? stalePage(visit, found, visit.query, decision) : formPage(visit, found, decision, version)
+      return version === undefined
+        ? stalePage(visit, found, visit.query, decision)
+        : formPage(visit, found, decision, version)
     })
   )
 

@@ -54,7 +54,11 @@ const filters = ({ base, query, operator, tools }: Visit, { problems }: Activity
 const list = (visit: Visit, { where, isFiltered }: ActivityFilter, { writes, next }: Found): Html => {
   if (writes.length === 0 && !visit.query.has("writes")) {
     const nothing = isFiltered
-      ? emptyState("search", "Nothing matches these filters", html`<a href="${visit.base}/activity">Show everything</a>`)
+      ? emptyState(
+          "search",
+          "Nothing matches these filters",
+          html`<a href="${visit.base}/activity">Show everything</a>`
+        )
       : emptyState("send", "No write has been sent yet", "Each one will appear here by itself.")
     return html`<div class="card">${nothing}</div>`
   }

@@ -79,4 +79,7 @@ const denialsPanel = (visit: Visit, { write }: Found): Content => {
   return isOffered && card("denials", "Denied", html`<div class="stack">${write.denials.map(lift)}</div>`)
 }
 
-export const choicesPanel = (visit: Visit, found: Found): Content => [mainPanel(visit, found), denialsPanel(visit, found)]
+export const choicesPanel = (visit: Visit, found: Found): Content => [
+  mainPanel(visit, found),
+  denialsPanel(visit, found)
+]

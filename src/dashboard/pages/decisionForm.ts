@@ -19,7 +19,10 @@ const wording = {
     title: "Approve this write",
     button: "Confirm approval",
     hint: "It is kept in the history.",
-    follows: ["It is sent once, exactly as shown. That may be at once.", "The approval can be withdrawn only until then."]
+    follows: [
+      "It is sent once, exactly as shown. That may be at once.",
+      "The approval can be withdrawn only until then."
+    ]
   },
   deny: {
     title: "Deny this write",

@@ -24,7 +24,9 @@ const whatWasLeftOut = ({ gap, next }: Matches<unknown>, what: string): Content 
       tool and tenant.`
   }
   if (gap !== "out-of-time") return html`The ${what} cannot be read. ${stored(gap.refused)}`
-  return next && html`There was only time for the ${what} since ${time(next.at)}. Choose "Older" to search further back.`
+  return (
+    next && html`There was only time for the ${what} since ${time(next.at)}. Choose "Older" to search further back.`
+  )
 }
 
 const SECTIONS = {
@@ -32,7 +34,12 @@ const SECTIONS = {
   writes: { title: "Writes", when: "Began" }
 }
 
-const section = <A>(visit: Visit, id: keyof typeof SECTIONS, matches: Matches<A>, rowOf: (one: A) => TableRow): Content => {
+const section = <A>(
+  visit: Visit,
+  id: keyof typeof SECTIONS,
+  matches: Matches<A>,
+  rowOf: (one: A) => TableRow
+): Content => {
   const { found, next } = matches
   const leftOut = whatWasLeftOut(matches, SECTIONS[id].title.toLowerCase())
   const hasList = found.length > 0 || next !== undefined || visit.query.has(id)
@@ -52,14 +59,17 @@ const results = Effect.fnUntraced(function* (visit: Visit, search: Search) {
   const both = [matchingRequests(visit, search), matchingWrites(visit, search)] as const
   const [requests, writes] = yield* Effect.all(both, { concurrency: 2 })
   const isFirstPage = !visit.query.has("requests") && !visit.query.has("writes")
-  if (isFirstPage && [requests, writes].every(({ found, next, gap }) => found.length === 0 && !next && !gap)) return NOTHING
+  if (isFirstPage && [requests, writes].every(({ found, next, gap }) => found.length === 0 && !next && !gap))
+    return NOTHING
   return [
     section(visit, "requests", requests, (request) => rowOfRequest(request, visit.now)),
     section(visit, "writes", writes, rowOfWrite)
   ]
 })
 
-export const findPage = Effect.fnUntraced(function* (visit: Visit): Effect.fn.Return<Page, Classified, IdempotencyStore> {
+export const findPage = Effect.fnUntraced(function* (
+  visit: Visit
+): Effect.fn.Return<Page, Classified, IdempotencyStore> {
   const { operator, query, base, tools } = visit
   const text = searchTextOf(query.get("q") ?? "")
   const scopes = scopesWithin(operator, scopeOfValue(query.get("tenant")?.trim() ?? null))

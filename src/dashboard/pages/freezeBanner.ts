@@ -14,7 +14,8 @@ import { briefNote } from "../ui/values.ts"
 export const writesOf = ({ scope, tool }: FreezeTarget): Html =>
   html`${tool !== undefined && html`${brief(tool)} `}writes${scope === "" ? " that have no tenant" : scope && html` of ${brief(scope)}`}`
 
-const banner = (content: Content): Html => html`<div class="banner warn"><div>${icon("pause")}<p>${content}</p></div></div>`
+const banner = (content: Content): Html =>
+  html`<div class="banner warn"><div>${icon("pause")}<p>${content}</p></div></div>`
 
 const breadthOf = ({ scope, tool }: Freeze): number => 2 * Number(scope === undefined) + Number(tool === undefined)
 
@@ -23,9 +24,11 @@ const bannerOf = ({ base }: Viewer, inForce: ReadonlyArray<Freeze>): Content => 
   const [widest, ...others] = inForce.toSorted((a, b) => breadthOf(b) - breadthOf(a))
   if (widest === undefined) return false
   const link = others.length === 0 ? "See the freeze" : `See this and ${counted(others.length, "other freeze")}`
-  return banner(html`<strong>All ${writesOf(widest)} are frozen.</strong> By ${brief(widest.by)}, since ${time(widest.frozenAt)}${
-    widest.note ? html`: ${briefNote(widest.note)}` : "."
-  } <a id="banner-link" href="${base}/freezes">${link}</a>`)
+  return banner(
+    html`<strong>All ${writesOf(widest)} are frozen.</strong> By ${brief(widest.by)}, since ${time(widest.frozenAt)}${
+      widest.note ? html`: ${briefNote(widest.note)}` : "."
+    } <a id="banner-link" href="${base}/freezes">${link}</a>`
+  )
 }
 
 export const freezeBanner = (viewer: Viewer): Effect.Effect<Content, never, IdempotencyStore> =>

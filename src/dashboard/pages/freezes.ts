@@ -20,7 +20,8 @@ const signature = (verb: string, by: string, at: number, note: string | undefine
 
 const liftLink = ({ base, operator }: Visit, freeze: Freeze, index: number): Content => {
   if (operator.readOnly || freeze.lifted) return false
-  if (!isWithinReach(operator, freeze)) return html`<span class="aside">Only someone who sees every tenant can lift it.</span>`
+  if (!isWithinReach(operator, freeze))
+    return html`<span class="aside">Only someone who sees every tenant can lift it.</span>`
   const href = `${base}/freezes/lift${queryString({ ...fieldsOfTarget(freeze), since: freeze.frozenAt })}#decide`
   return html`<a class="button small" id="lift-${index}" href="${href}">Unfreeze<span class="unseen"> all ${writesOf(freeze)}</span></a>`
 }
@@ -33,7 +34,8 @@ const list = (visit: Visit, freezes: ReadonlyArray<Freeze>): Html =>
       ${liftLink(visit, freeze, index)}</li>`
   })}</ul>`
 
-const signedBy = ({ operator }: Visit): Html => html`<p class="aside">It is recorded under your name, ${stored(operator.name)}.</p>`
+const signedBy = ({ operator }: Visit): Html =>
+  html`<p class="aside">It is recorded under your name, ${stored(operator.name)}.</p>`
 
 /** The name under which the page's script keeps the note of a form. */
 export const FREEZE_DRAFT = "freeze"
@@ -42,11 +44,16 @@ export const liftDraftOf = (freeze: Freeze): string => `lift ${targetKey(freeze)
 
 export const freezeForm = (visit: Visit, draft: Draft): Html => {
   const { base, operator, tools } = visit
-  if (operator.readOnly) return card("decide", "Read-only", html`<p>You can look at freezes, but not set or lift them.</p>`)
+  if (operator.readOnly)
+    return card("decide", "Read-only", html`<p>You can look at freezes, but not set or lift them.</p>`)
   if (operator.scopes?.length === 0) return card("decide", "Nothing to freeze", html`<p>You have no tenants.</p>`)
   const tenant = operator.scopes
     ? select(draft, { name: "tenant", label: "Tenant" }, tenantChoices(operator.scopes))
-    : suggesting(draft, { name: "tenant", label: "Tenant", hint: "Leave it empty for every tenant." }, tenantChoices([""]))
+    : suggesting(
+        draft,
+        { name: "tenant", label: "Tenant", hint: "Leave it empty for every tenant." },
+        tenantChoices([""])
+      )
   return card(
     "decide",
     "Freeze writes",

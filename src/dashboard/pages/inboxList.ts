@@ -13,7 +13,12 @@ const PAGE_SIZE = 25
 export const LISTS = {
   approvals: { title: "Awaiting approval", tone: "info", icon: "approval", about: "Not sent until someone approves." },
   doubts: { title: "In doubt", tone: "danger", icon: "doubt", about: "These may or may not have happened." },
-  grants: { title: "Approved, not yet sent", tone: "good", icon: "send", about: "An approval can be withdrawn until its write is sent." },
+  grants: {
+    title: "Approved, not yet sent",
+    tone: "good",
+    icon: "send",
+    about: "An approval can be withdrawn until its write is sent."
+  },
   jobs: {
     title: "Jobs under way",
     tone: "neutral",

@@ -55,8 +55,16 @@ const messages: Readonly<Record<Done, Message>> = {
     ({ approval, denials }) =>
       denials.some(({ approvalId }) => approvalId === approval?.approvalId) && "Nothing is sent."
   ],
-  withdraw: ["good", "Withdrawn.", (write) => wasLastWithdrawn(write, "approval_granted") && "Nothing is sent under that approval."],
-  lift: ["good", "The denial is lifted.", (write) => wasLastWithdrawn(write, "approval_denied") && "The agent may ask again."],
+  withdraw: [
+    "good",
+    "Withdrawn.",
+    (write) => wasLastWithdrawn(write, "approval_granted") && "Nothing is sent under that approval."
+  ],
+  lift: [
+    "good",
+    "The denial is lifted.",
+    (write) => wasLastWithdrawn(write, "approval_denied") && "The agent may ask again."
+  ],
   happened: ["good", "Recorded: it happened.", whileIt("applied", "It will not be sent again.")],
   "did-not-happen": ["good", "Recorded: it had not happened.", afterRulingOut],
   reopen: ["good", "Reopened.", ({ reopened }) => reopened && "It waits for a person to settle it."],

@@ -25,7 +25,7 @@ const byTool = ({ base }: Visit, counts: Overview, countsApprovals: boolean): Ht
     "By tool",
     html`<th scope="col">Tool</th>${["Approval", "In doubt", "Accepted"].map((name) => html`<th scope="col" class="figure">${name}</th>`)}`,
     counts.byTool,
-      ({ tool, awaitingApproval, inDoubt, accepted }) => html`<tr>
+    ({ tool, awaitingApproval, inDoubt, accepted }) => html`<tr>
         <th scope="row"><a href="${base}/${queryString({ tool })}">${brief(tool || "Unknown")}</a></th>
         ${[countsApprovals ? number(awaitingApproval) : NOT_COUNTED, number(inDoubt), number(accepted)].map((count) => html`<td class="figure">${count}</td>`)}</tr>`,
     "Nothing is waiting."
@@ -41,7 +41,7 @@ const byWait = ({ byWait: bands }: Overview, countsApprovals: boolean): Html => 
       <rect width="${width}%" height="12" rx="3"/><text x="${width}%" dx="7" y="10.5">${number(count)}</text></svg></td>`
   }
   const row = ({ label, awaitingApproval, inDoubt }: Overview["byWait"][number]) =>
-      html`<tr><th scope="row">${label}</th>${countsApprovals ? bar("info", awaitingApproval) : html`<td class="aside">${NOT_COUNTED}</td>`}${bar("danger", inDoubt)}</tr>`
+    html`<tr><th scope="row">${label}</th>${countsApprovals ? bar("info", awaitingApproval) : html`<td class="aside">${NOT_COUNTED}</td>`}${bar("danger", inDoubt)}</tr>`
   const head = html`<th scope="col">Wait</th><th scope="col">Approval</th><th scope="col">In doubt</th>`
   return html`<div class="chart">${table("waits", "How long they have waited", head, most > 0 ? bands : [], row, "Nothing is waiting.")}</div>`
 }
@@ -57,9 +57,8 @@ const circuitTable = (circuits: ReadonlyArray<{ readonly name: string; readonly 
     "circuits",
     "Circuits",
     html`<th scope="col">Service</th><th scope="col" class="state">State</th>`,
-    circuits
-      .toSorted((a, b) => states[a.state].rank - states[b.state].rank || a.name.localeCompare(b.name)),
-      ({ name, state }) => html`<tr><th scope="row">${brief(name)}</th><td>${states[state].shown}</td></tr>`,
+    circuits.toSorted((a, b) => states[a.state].rank - states[b.state].rank || a.name.localeCompare(b.name)),
+    ({ name, state }) => html`<tr><th scope="row">${brief(name)}</th><td>${states[state].shown}</td></tr>`,
     "This process has not called a service yet."
   )
 

@@ -58,6 +58,7 @@ export const spendingTable = Effect.fnUntraced(function* ({
   const scope = operator.scopes?.length === 1 ? operator.scopes[0] : undefined
   const refused = yield* refusalOf(Effect.map(spending({ scope }), (all) => (totals = all)))
   const shown = totals.filter((total) => isWithinReach(operator, total)).sort((a, b) => shareOf(b) - shareOf(a) || 0)
-  const whenEmpty = refused === undefined ? "No spending limit has any use now." : html`It cannot be read. ${stored(refused)}`
+  const whenEmpty =
+    refused === undefined ? "No spending limit has any use now." : html`It cannot be read. ${stored(refused)}`
   return table("spending", "Spending", HEAD, shown, row, whenEmpty)
 })

@@ -38,7 +38,8 @@ export const recordBadges: Readonly<Record<Standing, Html>> = {
 }
 
 const requestBadge = ({ state, decision, approvalId }: ApprovalView, denials: WriteView["denials"]): Html => {
-  if (state === "withdrawn" && decision) return badge("neutral", "cross", decision.granted ? "Approval withdrawn" : "Denial lifted")
+  if (state === "withdrawn" && decision)
+    return badge("neutral", "cross", decision.granted ? "Approval withdrawn" : "Denial lifted")
   const isDenialOver = state === "denied" && !denials.some((denial) => denial.approvalId === approvalId)
   return isDenialOver ? badge("neutral", "clock", "Denial expired") : approvalBadges[state]
 }
@@ -48,7 +49,9 @@ export const statusBadges = (write: WriteView, now: number): ReadonlyArray<Html>
   const { status, approval, denials, accepted, damaged, reopened } = write
   const isAsked = approval && (status === "not-sent" || approval.state === "open" || approval.state === "granted")
   return [
-    write.confirmAt === undefined ? status !== "not-sent" && recordBadges[status] : badge("warn", "clock", "Refused, not yet confirmed"),
+    write.confirmAt === undefined
+      ? status !== "not-sent" && recordBadges[status]
+      : badge("warn", "clock", "Refused, not yet confirmed"),
     isAsked && requestBadge(approval, denials),
     !isAsked && denials.length > 0 && approvalBadges.denied,
     accepted && markBadges[now < accepted.dueAt ? "accepted" : "overdue"],

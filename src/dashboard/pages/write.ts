@@ -67,7 +67,9 @@ export const writePage = (visit: Visit, found: Found, { notice, form, source }: 
   const { write, tool } = found
   const labels = Object.entries(write.labels).map(([name, text]) => [stored(name), textValue(redact(text))] as const)
   const title = (write.summary && redact(write.summary)) || write.key || write.writeId
-  const subtitle = [write.summary ? write.key : "", write.tool, write.scope].map((text) => text !== "" && html`<span>${brief(text)}</span>`)
+  const subtitle = [write.summary ? write.key : "", write.tool, write.scope].map(
+    (text) => text !== "" && html`<span>${brief(text)}</span>`
+  )
   const back = listBehind(visit)
   return {
     title: shorten(title, 80),

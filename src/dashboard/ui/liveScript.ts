@@ -52,8 +52,8 @@ const refresh = async (isForced) => {
   if (response.status === 401 || response.type === "opaqueredirect") return "You are signed out. Sign in again."
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html")
   if (updates === "retry" && response.status !== 503 && response.status !== 500) {
-    // Unlike a reload, this never sends a form again.
-    return location.replace(location.pathname + location.search)
+    // Unlike a reload, this never sends a form again. The polling ends here, since a download leaves the page open.
+    return new Promise(() => location.replace(location.pathname + location.search))
   }
   if (fresh.body.dataset.updates !== "live") {
     return (fresh.querySelector(".message h1")?.textContent ?? "This page could not be updated") + "."

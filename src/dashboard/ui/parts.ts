@@ -27,7 +27,10 @@ export const notice = (tone: Tone, title: string, detail?: Content): Html =>
 
 /** What a form says before the person confirms it. */
 export const consequences = (tone: Tone, sentences: ReadonlyArray<string>): Html =>
-  callout(tone, html`<h3>What will follow</h3><ul class="consequences">${sentences.map((text) => html`<li>${text}</li>`)}</ul>`)
+  callout(
+    tone,
+    html`<h3>What will follow</h3><ul class="consequences">${sentences.map((text) => html`<li>${text}</li>`)}</ul>`
+  )
 
 export const card = (id: string, title: Content, body: Content): Html =>
   html`<section class="card" id="${id}" aria-labelledby="${id}-title">

@@ -27,7 +27,9 @@ export interface FoundRequests {
 
 const READ_AT_ONCE = 200
 
-export const findRequests = Effect.fnUntraced(function* (query: RequestQuery): Effect.fn.Return<FoundRequests, Classified> {
+export const findRequests = Effect.fnUntraced(function* (
+  query: RequestQuery
+): Effect.fn.Return<FoundRequests, Classified> {
   const { text, limit, scopes } = query
   const store = yield* approvalStore
   if (store === undefined) return { records: [], next: undefined, complete: true }
@@ -38,7 +40,7 @@ export const findRequests = Effect.fnUntraced(function* (query: RequestQuery): E
     matches(query, record) &&
     [record.key, record.current.summary, ...Object.values(record.labels)].some((field) => containsText(field, text))
   const records: Array<ApprovalRecord> = []
-  for (let { after } = query; ; ) {
+  for (let { after } = query; ;) {
     const page = yield* withStoreTimeout(() => store.search({ text, scope, after, limit: READ_AT_ONCE }))
     records.push(...page.filter(isWanted))
     const [lastShown, lastRead] = [records[limit - 1], page[READ_AT_ONCE - 1]]

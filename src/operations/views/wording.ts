@@ -173,7 +173,10 @@ export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number)
     case "sending":
       return only(["A call is sending it now."], ["How the send will end."])
     case "unconfirmed":
-      return only(["No clear answer came.", "This write is safe to repeat, so it needs no decision."], ["Whether it happened."])
+      return only(
+        ["No clear answer came.", "This write is safe to repeat, so it needs no decision."],
+        ["Whether it happened."]
+      )
     case "applied":
       if (write.idempotent) return only(["It happened.", "This write is safe to repeat, so a later call is sent too."])
       return only(["It happened.", write.undone ? "Its workflow has begun to undo it." : "Later calls send nothing."])
@@ -182,8 +185,12 @@ export const knowledgeOf = (write: WriteView, now: number, settleAfter?: number)
       return only(["It did not happen.", whatFollowsRefusal(write)])
     case "not-sent":
       // The record of an approved write may have been pruned before its request.
-      if (state === "used") return only(["A call went on with the approval."], ["Whether it was sent: the store has no record of it."])
+      if (state === "used")
+        return only(["A call went on with the approval."], ["Whether it was sent: the store has no record of it."])
       if (state === "open") return only(["Nothing has been sent.", "It is sent only if approved, exactly as shown."])
-      return only(["Nothing has been sent.", ...(state === "granted" ? ["It is approved, and can be sent at any moment."] : [])])
+      return only([
+        "Nothing has been sent.",
+        ...(state === "granted" ? ["It is approved, and can be sent at any moment."] : [])
+      ])
   }
 }

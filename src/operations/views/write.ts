@@ -87,7 +87,8 @@ const approvalStateOf = (record: ApprovalRecord, status: Status, now: number): A
   if (current.state === "denied") return "denied"
   if (current.state === "withdrawn") return endingOf(current) === "expired" ? "expired" : "withdrawn"
   // A grant whose send was refused is still unused.
-  const isUnsent = status === "not-applied" || status === "unconfirmed" || (status === "not-sent" && isActive(record, now))
+  const isUnsent =
+    status === "not-applied" || status === "unconfirmed" || (status === "not-sent" && isActive(record, now))
   if (current.state === "spent" || current.refusal || (isTaken(current) && !isUnsent)) return "used"
   if (!isActive(record, now)) return "expired"
   return current.state === "open" ? "open" : "granted"
@@ -163,7 +164,9 @@ export const findWrite = (
   options?: ViewOptions
 ): Effect.Effect<WriteView | undefined, Classified, IdempotencyStore> =>
   Effect.flatMap(readAllOf(writeId), ({ record, approvals, refusal }) =>
-    refusal ? Effect.fail(refusal) : Effect.map(Clock.currentTimeMillis, (now) => viewWrite(record, approvals, now, options))
+    refusal
+      ? Effect.fail(refusal)
+      : Effect.map(Clock.currentTimeMillis, (now) => viewWrite(record, approvals, now, options))
   )
 
 /** `tool` is the name that the write is stored as. It costs one read, however many records there are. */

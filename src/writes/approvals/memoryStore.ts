@@ -9,7 +9,9 @@ import { isGrant, isLive, lastExpiryOf } from "./request.ts"
 import type { ApprovalStore, OpenPage } from "./service.ts"
 import { placeOf } from "./service.ts"
 
-const latestFirst = /* @__PURE__ */ Order.flip(/* @__PURE__ */ Order.Struct({ requestedAt: Order.Number, writeId: Order.String }))
+const latestFirst = /* @__PURE__ */ Order.flip(
+  /* @__PURE__ */ Order.Struct({ requestedAt: Order.Number, writeId: Order.String })
+)
 
 const listOf =
   (index: MemoryIndex, isWanted: (request: Request, now: number) => boolean) =>

@@ -103,8 +103,10 @@ export const MAX_EARLIER = 20
  * The id that a write's requests are stored under. It is the write's own id, except for an idempotent write. Each call
  * of one has a new id, so its requests go by its scope, tool and parameters.
  */
-export const requestsIdOf = ({ writeId, scope, tool, paramsHash }: Pick<Intent, "writeId" | "scope" | "tool" | "paramsHash">, idempotent = false): string =>
-  idempotent ? digest(JSON.stringify(["effect-triage/approval/1", scope, tool, paramsHash]), 32) : writeId
+export const requestsIdOf = (
+  { writeId, scope, tool, paramsHash }: Pick<Intent, "writeId" | "scope" | "tool" | "paramsHash">,
+  idempotent = false
+): string => (idempotent ? digest(JSON.stringify(["effect-triage/approval/1", scope, tool, paramsHash]), 32) : writeId)
 
 /** The write that a request is about. */
 export const writeOf = (record: ApprovalRecord, request: Request = record.current): Intent => {

@@ -37,7 +37,9 @@ export interface ApprovalStore {
    * Records whose latest request is not spent, in the reverse order of `listOpen`. It gives every one whose key,
    * summary or labels hold `text` in some letter case, and it may give others.
    */
-  readonly search: (page: Omit<OpenPage, "now"> & { readonly text: string }) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
+  readonly search: (
+    page: Omit<OpenPage, "now"> & { readonly text: string }
+  ) => Effect.Effect<ReadonlyArray<ApprovalRecord>, Classified>
   /** Optional. The `version` of each of up to 1,000 records that exist. Without it, parked workflows read one by one. */
   readonly readVersions?:
     | ((writeIds: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, Classified>)

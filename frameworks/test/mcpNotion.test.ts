@@ -85,6 +85,17 @@ it.live("leaves a write in doubt when the server is killed in mid-call, and does
   }).pipe(Effect.provide(services))
 )
 
+it.live("takes a server that is killed during a read for a failure that may pass", () =>
+  Effect.gen(function* () {
+    const { client } = yield* startNotion
+    const tools = yield* Mcp.tools(client, { tools: { [COMMENT]: { kind: "read", retry: comment.retry } } })
+    expect(yield* Toolbox.make(...tools).execute(commentOn("killed"))).toMatchObject({
+      error_type: "network",
+      attempts: 4
+    })
+  }).pipe(Effect.provide(services))
+)
+
 it.live("takes all of the server's tools, and checks the arguments of each", () =>
   Effect.gen(function* () {
     const { client } = yield* startNotion

@@ -15,7 +15,10 @@ export const startProxy = Effect.fnUntraced(function* (serverPort: number, isCha
 
   const proxy = createServer((client) => {
     const server = connect(serverPort, "127.0.0.1")
-    const cut = () => void [client.destroy(), server.destroy()]
+    const cut = () => {
+      client.destroy()
+      server.destroy()
+    }
     let loss: Loss = "nothing"
     client.on("data", (bytes) => {
       if (isChange.test(bytes.toString("latin1"))) {

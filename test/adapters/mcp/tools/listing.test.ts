@@ -3,7 +3,7 @@ import { Cause, Effect } from "effect"
 import type { Approvals, Breaker, IdempotencyStore, Tool } from "effect-triage"
 import { Toolbox } from "effect-triage"
 import { Mcp } from "effect-triage/mcp"
-import { byId, start } from "./scriptedServer.ts"
+import { byId, services, start } from "./scriptedServer.ts"
 
 const read = { kind: "read" } as const
 
@@ -73,6 +73,18 @@ it.live("takes the kind from the policy, and never from annotations", () =>
       { name: "act", description: "Acts", kind: "write", parameters: byId }
     ])
   })
+)
+
+it.live("lets two servers' writes of one name share a toolbox, once one is renamed", () =>
+  Effect.gen(function* () {
+    const [first, second] = [yield* start(), yield* start()]
+    const write = { kind: "write", key: () => "key" } as const
+    const ours = yield* Mcp.tools(first.client, { tools: { act: write } })
+    const theirs = yield* Mcp.tools(second.client, { tools: { act: { ...write, storedAs: "their_act" } } })
+    const { executeAll } = Toolbox.make(...ours, ...theirs.map((tool) => ({ ...tool, name: "their_act" })))
+    yield* executeAll(["act", "their_act"].map((name) => ({ name, arguments: { id: name } })))
+    expect([first.calls, second.calls]).toEqual([[{ id: "act" }], [{ id: "their_act" }]])
+  }).pipe(Effect.provide(services))
 )
 
 it.live.each([

@@ -35,6 +35,15 @@ export interface ToolsOptions<Policies extends Record<string, Policy> = Record<s
   readonly classify?: Classifier | undefined
 }
 
+/** Checks only what is special to MCP. The tool's own constructor checks the rest. */
+const checkPolicy = (name: string, policy: Policy | undefined): void => {
+  if (policy?.classify !== undefined) Check.callback(`Mcp.tools: the classify of ${name}`, policy.classify)
+  if (policy?.kind === "write" && policy.resend === "same-key") {
+    const expected = '"never" or "not-applied", since MCP cannot send an idempotency key'
+    Check.reject(`Mcp.tools: the resend of ${name}`, expected, policy.resend)
+  }
+}
+
 const adopt = (client: Client, listed: ListedTool, { tools, classify }: ToolsOptions) =>
   Effect.gen(function* () {
     const { name, description, inputSchema } = listed
@@ -44,7 +53,7 @@ const adopt = (client: Client, listed: ListedTool, { tools, classify }: ToolsOpt
       catch: (error) => unusable(`the inputSchema of ${name} cannot be used to check arguments. ${String(error)}`)
     })
     const policy = tools[name]
-    if (policy?.classify !== undefined) Check.callback(`Mcp.tools: the classify of ${name}`, policy.classify)
+    checkPolicy(name, policy)
 
     const run = Effect.fnUntraced(function* (args: Schema.JsonObject) {
       const sent = requestCall(client, { name, inputSchema }, args)

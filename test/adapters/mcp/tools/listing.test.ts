@@ -91,6 +91,7 @@ it.live.each([
   [{}, "the kind of act must be"],
   [{ kind: "write" }, "key must be a function"],
   [{ kind: "read", key: () => "a" }, 'must be "write", since it has a key'],
+  [{ kind: "write", key: () => "a", resend: "same-key" }, "MCP cannot send an idempotency key"],
   [{ kind: "read", classify: true }, "the classify of act must be a function"]
 ] as const)("refuses the policy %j", ([policy, words]) =>
   Effect.gen(function* () {

@@ -27,7 +27,7 @@ const sleepAndRing = (timer: Timer, clock: Clock, millis: number): Effect.Effect
   Effect.map(clock.sleep(Duration.millis(millis)), () => timer.alarms.forEach((ring) => ring?.()))
 
 /**
- * Alarms of one length that are set in one millisecond share a timer. It starts in the next turn of the event loop,
+ * Alarms of one length that are set in one millisecond share a timer. It starts in the next tick of the event loop,
  * before which it could not have fired, and only if an alarm is still set by then.
  */
 const sharedTimer = (clock: Clock, millis: number): Timer => {
@@ -61,7 +61,7 @@ const sharedTimer = (clock: Clock, millis: number): Timer => {
  */
 export const setAlarm = (fiber: Fiber<unknown, unknown>, millis: number, ring: () => void): (() => void) => {
   const clock = fiber.getRef(Clock)
-  // Any other clock, such as `TestClock`, can jump ahead before the next turn, so it must hear of the alarm now.
+  // Any other clock, such as `TestClock`, can jump ahead before the next tick, so it must hear of the alarm now.
   const isShared = clock === realClock && millis > 1
   const timer: Timer = isShared ? sharedTimer(clock, millis) : { alarms: [], waiting: 0, sleeper: undefined }
   const place = timer.alarms.push(ring) - 1

@@ -1,6 +1,6 @@
 /**
  * Simulated time, and processes that run on it. Unlike `TestClock`, it can stop a process dead, so that not even a
- * finalizer runs, and it needs no turn of the event loop to move on.
+ * finalizer runs, and it needs no tick of the event loop to move on.
  */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"

@@ -172,7 +172,11 @@ export const reopen: (
  * does nothing, and a contrary one reopens the write for a person.
  *
  * A report that comes while the write is being sent waits for that to end, and fails with `timeout` after 2 minutes. It
- * fails with `not_found`, or with `key_conflict` if `idempotencyKey` is not that of the write's latest attempt.
+ * fails with `not_found`, or with `key_conflict` if the write never had `idempotencyKey`. A success under an earlier key
+ * sends the write to a person, and a failure under an earlier key fails with `key_conflict`.
+ *
+ * Give `handle` if the write was a job. Two jobs can share one key, and a failure that may be about the other job is
+ * left for a person.
  *
  * ```ts
  * import { Confirmations, Verdict } from "effect-triage"
@@ -184,7 +188,7 @@ export const reopen: (
  * ```
  */
 export const report: (
-  write: { readonly writeId: string; readonly idempotencyKey: string },
+  write: { readonly writeId: string; readonly idempotencyKey: string; readonly handle?: string | undefined },
   verdict: Verdict.Applied<unknown> | Verdict.NotApplied,
   source: { readonly by: string }
 ) => Effect.Effect<ReportOutcome, Classified, IdempotencyStore> = reportVerdict

@@ -4,17 +4,13 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Classified, PermanentError } from "../errors/colours.ts"
 import { permanent } from "../errors/construct.ts"
-import { bound } from "../redaction/text.ts"
 import { problemWithSignature } from "../writes/limits.ts"
-import { doubtOf, isIn, isLeased, shownVersionOf } from "../writes/reading.ts"
-import type { RecordIn, StoredResult, WriteRecord } from "../writes/record.ts"
+import { doubtOf, isLeased, isSettled, PATH_TOOL, shownVersionOf } from "../writes/reading.ts"
+import type { StoredResult, WriteRecord } from "../writes/record.ts"
 import { updateRecord } from "../writes/store/access.ts"
 import { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
-import type { Stamp } from "../writes/transitions.ts"
 import { applyOperatorDecision, reopen } from "../writes/transitions.ts"
 import type * as Verdict from "../writes/Verdict.ts"
-import { sinceLastClaim } from "./history.ts"
-import { parseMasked } from "./masking.ts"
 import { readRecord } from "./stored.ts"
 
 /** Who settled a write, in at most 200 characters, and why, in at most 2,000. */
@@ -32,8 +28,6 @@ export const MAX_RESULT = 1_000_000
 
 /** Past this, a write can only be settled as applied, once. So its audit list never has to drop an entry. */
 export const MAX_DECISIONS = 100
-
-const FORMER_RESULT_LIMIT = 300
 
 export const invalid = (message: string): PermanentError => permanent({ code: "invalid_param", message })
 
@@ -62,7 +56,9 @@ export const resultOf = (verdict: FinalVerdict): Effect.Effect<StoredResult, Per
 export const existingRecord = (writeId: string): Effect.Effect<WriteRecord, Classified, IdempotencyStore> =>
   typeof writeId === "string"
     ? Effect.flatMap(readRecord(writeId), (record) =>
-        record ? Effect.succeed(record) : permanent({ code: "not_found", message: "There is no such write." })
+        record && record.tool !== PATH_TOOL
+          ? Effect.succeed(record)
+          : permanent({ code: "not_found", message: "There is no such write." })
       )
     : invalid("writeId must be text.")
 
@@ -76,12 +72,6 @@ const idleRecord = Effect.fnUntraced(function* (writeId: string) {
   return yield* refused("A call is sending this write. Wait for it to end.")
 })
 
-/** Reopening a write and settling it again must not make an undone write replay. */
-const keepUndone = (record: WriteRecord): WriteRecord =>
-  isIn(record, "Applied") && sinceLastClaim(record).some(({ event }) => event === "undone")
-    ? { ...record, state: { ...record.state, undone: true } }
-    : record
-
 export const resolveWrite = Effect.fnUntraced(function* (
   write: { readonly writeId: string; readonly version: string },
   verdict: FinalVerdict,
@@ -94,7 +84,8 @@ export const resolveWrite = Effect.fnUntraced(function* (
   if (landed && newKey) return yield* invalid("newKey goes only with Verdict.notApplied.")
 
   const seen = yield* idleRecord(write.writeId)
-  if (!isAt(seen, write.version)) return yield* changed()
+  const agreesWithNews = landed && write.version !== undefined && write.version === seen.versionBeforeLanding
+  if (!isAt(seen, write.version) && !agreesWithNews) return yield* changed()
   if (seen.audit.length >= MAX_DECISIONS + (landed ? 1 : 0)) return yield* tooManyDecisions()
   const entry = {
     by,
@@ -104,27 +95,10 @@ export const resolveWrite = Effect.fnUntraced(function* (
   } as const
   const stored = yield* updateRecord(yield* IdempotencyStore, seen, (record, stamp) => {
     const doubt = doubtOf(record, stamp.now)
-    return doubt && keepUndone(applyOperatorDecision(record, doubt, entry, result, stamp))
+    return doubt && applyOperatorDecision(record, doubt, entry, result, stamp)
   })
   if (stored === undefined) return yield* changed()
 })
-
-export const isSettled = (record: WriteRecord): record is RecordIn<"Applied" | "NotApplied"> =>
-  isIn(record, "Applied") || isIn(record, "NotApplied")
-
-/** A record in doubt holds no result. The history keeps the start of it, for the person who settles the write again. */
-export const reopenKeepingResult = (
-  record: RecordIn<"Applied" | "NotApplied">,
-  why: { readonly by: string; readonly note: string },
-  stamp: Stamp
-): WriteRecord => {
-  const next = reopen(record, why, stamp)
-  const { history = [] } = next
-  const entry = history.at(-1)
-  if (entry === undefined || record.state._tag !== "Applied" || typeof record.state.result !== "string") return next
-  const message = bound(JSON.stringify(parseMasked(record.state.result)), FORMER_RESULT_LIMIT)
-  return { ...next, history: history.with(-1, { ...entry, message }) }
-}
 
 export const reopenWrite = Effect.fnUntraced(function* (
   write: { readonly writeId: string; readonly version?: string | undefined },
@@ -137,9 +111,11 @@ export const reopenWrite = Effect.fnUntraced(function* (
   const seen = yield* idleRecord(write.writeId)
   if (write.version !== undefined && !isAt(seen, write.version)) return yield* changed()
   if (!isSettled(seen)) return yield* refused("This write is in doubt already.")
+  if (seen.idempotent)
+    return yield* refused("This write is idempotent, so it is never in doubt. Make it again instead.")
   if (seen.audit.length >= MAX_DECISIONS) return yield* tooManyDecisions()
   const stored = yield* updateRecord(yield* IdempotencyStore, seen, (record, stamp) =>
-    isSettled(record) ? reopenKeepingResult(record, { by, note }, stamp) : undefined
+    isSettled(record) ? reopen(record, { by, note }, stamp) : undefined
   )
   if (stored === undefined) return yield* changed()
 })

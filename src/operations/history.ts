@@ -109,7 +109,3 @@ export const historyOf = (
   )
   return mergeInto(record?.history ?? [], [...requests, ...(record ? recovered(record) : [])])
 }
-
-/** The entries about the latest claim. */
-export const sinceLastClaim = ({ history = [] }: WriteRecord): ReadonlyArray<HistoryEntry> =>
-  history.slice(history.findLastIndex(({ event }) => event === "claimed") + 1)

@@ -1,3 +1,5 @@
+import type * as Schema from "effect/Schema"
+
 /** The longest message, in UTF-16 units, that reaches a model, a span or a stored record. */
 export const MESSAGE_LIMIT = 2000
 
@@ -83,3 +85,17 @@ export const escapeControls = (text: string): string =>
   text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (char) =>
     char === "\n" ? "\\n" : `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`
   )
+
+/**
+ * The store holds `Redacted` fields in the clear, and with no schema to go by, only their looks give them away. Nothing
+ * is cut. Text that is not JSON gives `null`.
+ */
+export const parseMasked = (json: string): Schema.Json => {
+  try {
+    return JSON.parse(json, (name, value) =>
+      isSecretName(name) ? MASK : typeof value === "string" ? redact(value) : value
+    )
+  } catch {
+    return null
+  }
+}

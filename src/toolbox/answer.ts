@@ -1,6 +1,11 @@
 /** How agents and adapters ask a toolbox: with a turn of their own, for answers that say where each write stands. */
 import * as Effect from "effect/Effect"
-import { heldBack, reasonToHoldWrites } from "./batch.ts"
+import type { Run } from "../tools/run.ts"
+import { makeRun } from "../tools/run.ts"
+import { noteAnswer, refusalWhileHeld } from "./held.ts"
+import { catalogOf, kindOf } from "./inquiry.ts"
+import { prepare } from "./prepare.ts"
+import { awaitsApproval, isRed } from "./results/inspect.ts"
 import type { ToolResult } from "./results/ToolResult.ts"
 import { fromError } from "./results/ToolResult.ts"
 import type { Answer, HandedTurn, Turn } from "./turn.ts"
@@ -27,33 +32,40 @@ const untilCancelled = <A, R>(own: Effect.Effect<A, never, R>, handed: HandedTur
   return Effect.raceFirst(own, cancelled.pipe(Effect.andThen(wait), Effect.andThen(Effect.interrupt)))
 }
 
+const waitsForPerson = (result: ToolResult): boolean => isRed(result) || awaitsApproval(result)
+
+const stillHolds = ({ holds }: Run, { result, writes }: Answer): boolean =>
+  waitsForPerson(result) && writes.some(({ intent }) => holds.has(intent.writeId))
+
 const throughOwnCode = <R>(
+  toolbox: Toolbox<R>,
   calls: ReadonlyArray<Call>,
   turn: Turn,
   own: () => Effect.Effect<ReadonlyArray<ToolResult>, never, R>
 ): Effect.Effect<Array<Answer>, never, R> =>
   Effect.suspend(() => {
     const answers: Array<Answer> = []
-    const handed: HandedTurn = { turn, answers, isTaken: false }
+    const { run = makeRun() } = turn
+    const handed: HandedTurn = { turn: { ...turn, run }, answers, isTaken: false }
     return Effect.map(untilCancelled(Effect.provideService(own(), CurrentTurn, handed), handed), (results) =>
       results.map((result, index) => {
         const id = calls[index]?.id
         const inner = calls.length === 1 ? answers : answers.filter((answer) => answer.id === id)
-        return { id, result, writes: inner.flatMap((answer) => answer.writes) }
+        // The user's code may have turned the result of a write that waits for a person into something else.
+        const hidden = waitsForPerson(result) ? undefined : inner.findLast((answer) => stillHolds(run, answer))
+        const answer = { id, result: hidden?.result ?? result, writes: inner.flatMap(({ writes }) => writes) }
+        const call = calls[index]
+        if (call) noteAnswer(run, prepare(catalogOf(toolbox), call), answer)
+        return answer
       })
     )
   })
 
-const oneByOne = Effect.fnUntraced(function* <R>(toolbox: Toolbox<R>, calls: ReadonlyArray<Call>, turn: Turn) {
-  const answers: Array<Answer> = []
-  let holdWrites = turn.holdWrites
-  for (const call of calls) {
-    const answer = yield* answerOne(toolbox, call, { ...turn, holdWrites })
-    holdWrites ??= reasonToHoldWrites(answer.result)
-    answers.push(answer)
-  }
-  return answers
-})
+const oneByOne = <R>(toolbox: Toolbox<R>, calls: ReadonlyArray<Call>, turn: Turn) =>
+  Effect.suspend(() => {
+    const inRun = { ...turn, run: turn.run ?? makeRun() }
+    return Effect.forEach(calls, (call) => answerOne(toolbox, call, inRun))
+  })
 
 /** `toolbox.executeAll`, with a turn. */
 export const answerAll = <R>(
@@ -62,18 +74,17 @@ export const answerAll = <R>(
   turn: Turn
 ): Effect.Effect<Array<Answer>, never, R> => {
   const run = originalOf<R>(toolbox.executeAll)
-  if (run === undefined) return throughOwnCode(calls, turn, () => toolbox.executeAll(calls))
+  if (run === undefined) return throughOwnCode(toolbox, calls, turn, () => toolbox.executeAll(calls))
   return originals.has(toolbox.execute) ? run(calls, turn) : oneByOne(toolbox, calls, turn)
 }
 
 /** `toolbox.execute`, with a turn. */
 export const answerOne = <R>(toolbox: Toolbox<R>, call: Call, turn: Turn): Effect.Effect<Answer, never, R> => {
   if (originals.has(toolbox.execute)) return Effect.map(answerAll(toolbox, [call], turn), (all) => all[0] as Answer)
-  // A toolbox that is a user's own throughout would never see the turn.
-  const isWrite = toolbox.definitions.some(({ name, kind }) => name === call.name && kind === "write")
-  if (isWrite && turn.holdWrites !== undefined) {
-    return Effect.succeed({ id: call.id, result: fromError(heldBack(turn.holdWrites)), writes: [] })
-  }
   const own = () => Effect.map(toolbox.execute(call), (result) => [result])
-  return Effect.map(throughOwnCode([call], turn, own), (all) => all[0] as Answer)
+  const answered = Effect.map(throughOwnCode(toolbox, [call], turn, own), (all) => all[0] as Answer)
+  if (turn.run === undefined || kindOf(toolbox, String(call?.name)) !== "write") return answered
+  return Effect.flatMap(refusalWhileHeld(turn.run, prepare(catalogOf(toolbox), call)), (error) =>
+    error ? Effect.succeed({ id: call.id, result: fromError(error), writes: [] }) : answered
+  )
 }

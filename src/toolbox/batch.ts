@@ -1,11 +1,10 @@
 /** Runs the calls of one turn: reads side by side, writes in order, all under the loop guard if there is one. */
 import * as Effect from "effect/Effect"
 import type { PermanentError } from "../errors/colours.ts"
-import { permanent } from "../errors/construct.ts"
+import { makeRun } from "../tools/run.ts"
+import { noteAnswer, refusalWhileHeld } from "./held.ts"
 import type { GuardedCall } from "./loopGuard/guard.ts"
 import type { Prepared } from "./prepare.ts"
-import { awaitsApproval, isRed } from "./results/inspect.ts"
-import type { ToolResult } from "./results/ToolResult.ts"
 import type { Answer, Turn } from "./turn.ts"
 
 const READS_AT_ONCE = 64
@@ -17,27 +16,18 @@ interface Job<R> {
   readonly refusal: PermanentError | undefined
 }
 
-/** Why no later write may be sent after this result, if that is so. */
-export const reasonToHoldWrites = (result: ToolResult): string | undefined => {
-  if (isRed(result)) return "an earlier write of the same turn is in doubt"
-  return awaitsApproval(result) ? "an earlier write of the same turn is waiting for approval" : undefined
-}
-
-export const heldBack = (because: string): PermanentError =>
-  permanent({ code: "cancelled", applied: "no", message: `This write was not sent, because ${because}.` })
-
 export const runBatch = Effect.fnUntraced(function* <R>(
   calls: ReadonlyArray<Prepared<R>>,
   turn: Turn
 ): Effect.fn.Return<Array<Answer>, never, R> {
-  const { guard, onResult } = turn
+  const { guard, onResult, run = makeRun() } = turn
+  const inRun = { ...turn, run }
   const answers: Array<Answer> = []
-  let holdWrites = turn.holdWrites
 
-  const run = Effect.fnUntraced(function* ({ index, call, refusal }: Job<R>) {
-    const error = refusal ?? (call.isWrite && holdWrites !== undefined ? heldBack(holdWrites) : undefined)
-    const answer = yield* error ? call.refuse(error) : call.answer(turn)
-    holdWrites ??= reasonToHoldWrites(answer.result)
+  const runOne = Effect.fnUntraced(function* ({ index, call, refusal }: Job<R>) {
+    const error = refusal ?? (call.isWrite && call.isWrapped ? yield* refusalWhileHeld(run, call) : undefined)
+    const answer = yield* error ? call.refuse(error) : call.answer(inRun)
+    noteAnswer(run, call, answer)
     answers[index] = answer
     if (onResult) yield* onResult(answer.id, answer.result)
   })
@@ -45,7 +35,7 @@ export const runBatch = Effect.fnUntraced(function* <R>(
   const runTogether = Effect.fnUntraced(function* (jobs: ReadonlyArray<Job<R>>) {
     const reads = jobs.filter((job) => !job.call.isWrite)
     const writes = jobs.filter((job) => job.call.isWrite)
-    yield* Effect.all([Effect.forEach(reads, run, { concurrency: READS_AT_ONCE }), Effect.forEach(writes, run)], {
+    yield* Effect.all([Effect.forEach(reads, runOne, { concurrency: READS_AT_ONCE }), Effect.forEach(writes, runOne)], {
       concurrency: 2,
       discard: true
     })

@@ -2,12 +2,11 @@
 import * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import { mayHoldSecrets } from "../redaction/secrets.ts"
-import { beginCall } from "../tools/call.ts"
 import { hasOwnCall } from "../tools/invoke.ts"
 import type { Intent } from "../writes/transitions.ts"
-import type { Catalog, Entry } from "./catalog.ts"
+import type { Catalog } from "./catalog.ts"
 import { makeCatalog } from "./catalog.ts"
-import { decodeArguments } from "./runCall.ts"
+import { decodeArguments, intentOf } from "./runCall.ts"
 import type { Call, Toolbox } from "./types.ts"
 
 /** A call that can change something. */
@@ -54,15 +53,6 @@ export const nameOfStored = <R>(toolbox: Toolbox<R>, storedAs: string): string |
   const { find } = catalogOf(toolbox)
   return toolbox.tools.find(({ name, kind }) => kind === "write" && find(name)?.internals.storedAs === storedAs)?.name
 }
-
-const intentOf = <R>(entry: Entry<R>, raw: unknown): Effect.Effect<Intent | undefined, unknown> =>
-  Effect.withFiber((fiber) =>
-    Effect.flatMap(
-      decodeArguments(entry, raw),
-      ({ params, occurrence }) =>
-        entry.internals.identify?.(params, beginCall(fiber, { occurrence })) ?? Effect.undefined
-    )
-  )
 
 /** Nothing for a read, for an unknown tool, and for arguments that the tool refuses. */
 export const forecast = <R>(toolbox: Toolbox<R>, call: Call): Effect.Effect<Forecast | undefined> => {

@@ -7,16 +7,22 @@ import { permanent } from "../errors/construct.ts"
 import { canonical, digest } from "../internal/canonical.ts"
 import { safeText } from "../redaction/text.ts"
 import { makeObserver } from "../telemetry/calls.ts"
+import { hasOwnCall } from "../tools/invoke.ts"
+import type { Intent } from "../writes/transitions.ts"
 import { parseArguments } from "./arguments/parse.ts"
 import type { Catalog } from "./catalog.ts"
 import type { GuardedCall } from "./loopGuard/guard.ts"
 import { fromError } from "./results/ToolResult.ts"
-import { runCall } from "./runCall.ts"
+import { intentOf, runCall } from "./runCall.ts"
 import type { Answer, Turn } from "./turn.ts"
 import type { Call } from "./types.ts"
 
 export interface Prepared<R> {
   readonly isWrite: boolean
+  /** Whether a user has put their own `call` around the tool. */
+  readonly isWrapped: boolean
+  /** Which write the call would make, if that can be told without running it. */
+  readonly intent: Effect.Effect<Intent | undefined>
   /** Worked out only when a loop guard asks. */
   readonly identify: () => GuardedCall
   readonly answer: (turn: Turn) => Effect.Effect<Answer, never, R>
@@ -72,6 +78,10 @@ export const prepare = <R>(catalog: Catalog<R>, given: Call): Prepared<R> => {
     Effect.as(Effect.ignore(observe(Effect.fail(error), { id })), { id, result: fromError(error), writes: [] })
   return {
     isWrite: entry?.tool.kind === "write",
+    isWrapped: entry !== undefined && hasOwnCall(entry.tool),
+    intent: Effect.suspend(() =>
+      entry ? Effect.catchCause(intentOf(entry, call.arguments), () => Effect.undefined) : Effect.undefined
+    ),
     identify,
     refuse,
     answer: (turn) => (entry ? runCall(entry, id, call.arguments, turn) : refuse(unknownTool(catalog, name)))

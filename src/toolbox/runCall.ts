@@ -6,9 +6,10 @@ import { permanent } from "../errors/construct.ts"
 import type { Call, Outcome } from "../tools/call.ts"
 import { beginCall } from "../tools/call.ts"
 import { hasOwnCall, throughOwnCall } from "../tools/invoke.ts"
-import { doubtAmong, withStepsMade } from "../tools/sequence.ts"
+import { doubtAmong, withStepsMade } from "../tools/steps.ts"
 import { reportBug } from "../tools/userCode.ts"
 import { outsideSend } from "../writes/currentSend.ts"
+import type { Intent } from "../writes/transitions.ts"
 import { parseArguments } from "./arguments/parse.ts"
 import type { Entry } from "./catalog.ts"
 import { presentError, presentSuccess, withinLimit } from "./results/present.ts"
@@ -24,6 +25,16 @@ export const decodeArguments = <R>(
     Effect.mapError((why) => permanent({ code: "invalid_param", message: `${tool.name} was not run. ${why}` }))
   )
 
+/** Which write a call would make. There is none if only running the call can tell. It fails for refused arguments. */
+export const intentOf = <R>(entry: Entry<R>, raw: unknown): Effect.Effect<Intent | undefined, unknown> =>
+  Effect.withFiber((fiber) =>
+    Effect.flatMap(
+      decodeArguments(entry, raw),
+      ({ params, occurrence }) =>
+        entry.internals.identify?.(params, beginCall(fiber, { occurrence })) ?? Effect.undefined
+    )
+  )
+
 /** What is true of a call that was interrupted, from where its writes stand. */
 const afterInterruption = <R>(
   { tool, internals }: Entry<R>,
@@ -31,9 +42,16 @@ const afterInterruption = <R>(
 ): Effect.Effect<Outcome<unknown>, ToolError> => {
   const landed = internals.storedAs !== undefined && !hasOwnCall(tool) && writes[0]?.landed
   if (landed) return Effect.succeed(landed)
-  const unsent = tool.kind === "write" && !writes.some(({ state }) => state === "applied") ? " It sent nothing." : ""
-  const message = `${tool.name} was cancelled before it finished.${unsent}`
-  const error = doubtAmong(writes, "it was interrupted") ?? permanent({ code: "cancelled", message, applied: "no" })
+  const mayHaveLanded = writes.some((write) => write.mayHaveLanded)
+  const isUnsent = tool.kind === "write" && !writes.some(({ state }) => state === "applied")
+  const sent = mayHaveLanded
+    ? " The change may have been made. It is safe to ask for it again."
+    : isUnsent
+      ? " It sent nothing."
+      : ""
+  const message = `${tool.name} was cancelled before it finished.${sent}`
+  const applied = mayHaveLanded ? "maybe" : "no"
+  const error = doubtAmong(writes, "it was interrupted") ?? permanent({ code: "cancelled", message, applied })
   return Effect.fail(withStepsMade(error, writes))
 }
 
@@ -41,11 +59,18 @@ export const runCall = <R>(
   entry: Entry<R>,
   id: string | undefined,
   raw: unknown,
-  { maySend, awaitedApproval, cancelled, onRetry }: Turn
+  { maySend, awaitedApproval, run: itsRun, rerunOf, cancelled, onRetry }: Turn
 ): Effect.Effect<Answer, never, R> =>
   Effect.withFiber((fiber) => {
     const { tool, internals } = entry
-    let call = beginCall(fiber, { id, maySend, awaitedApproval, onRetry: onRetry && ((retry) => onRetry(id, retry)) })
+    let call = beginCall(fiber, {
+      id,
+      maySend,
+      awaitedApproval,
+      run: itsRun,
+      rerun: rerunOf?.(id),
+      onRetry: onRetry && ((retry) => onRetry(id, retry))
+    })
     let params: unknown
 
     const run = Effect.flatMap(decodeArguments(entry, raw), (decoded) => {

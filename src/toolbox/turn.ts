@@ -2,6 +2,8 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { RetryNotice } from "../tools/call.ts"
+import type { Path } from "../tools/path/path.ts"
+import type { Run } from "../tools/run.ts"
 import type { WriteStatus } from "../writes/status.ts"
 import type { Guard } from "./loopGuard/guard.ts"
 import type { ToolResult } from "./results/ToolResult.ts"
@@ -12,8 +14,10 @@ export interface Turn {
   readonly maySend?: boolean | undefined
   /** The approval that the caller has waited for. That write goes on under no other. */
   readonly awaitedApproval?: string | undefined
-  /** Set, every write gets `cancelled`. It completes the sentence "This write was not sent, because …". */
-  readonly holdWrites?: string | undefined
+  /** The run that the calls are part of. Without one, they form a run of their own. */
+  readonly run?: Run | undefined
+  /** For a call that the library may run again: its path, from `rerunPath`. `id` is the model's id for the call. */
+  readonly rerunOf?: ((id: string | undefined) => Path | undefined) | undefined
   /** When this succeeds, running calls are interrupted, and each answers with where its write stands. */
   readonly cancelled?: Effect.Effect<void> | undefined
   /** Told of each retry before its wait. `id` is the model's id for the call. */

@@ -2,13 +2,17 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Fiber } from "effect/Fiber"
-import type { TransientError } from "../errors/colours.ts"
+import type * as Latch from "effect/Latch"
+import type { Classified, TransientError } from "../errors/colours.ts"
 import type { Marks } from "../telemetry/calls.ts"
 import type { Send } from "../writes/currentSend.ts"
 import { CurrentSend } from "../writes/currentSend.ts"
 import type { Labels } from "../writes/labels.ts"
 import { CurrentLabels } from "../writes/labels.ts"
 import type { WriteStatus } from "../writes/status.ts"
+import type { Path } from "./path/path.ts"
+import type { Run } from "./run.ts"
+import type { Any } from "./types.ts"
 
 /** Whose data a call is about, usually a tenant. `Tool.withScope` provides it, and a `scoped` tool needs it. */
 export class Scope extends Context.Service<Scope, string>()("effect-triage/Scope") {}
@@ -39,6 +43,33 @@ export interface CallOptions {
   readonly awaitedApproval?: string | undefined
   /** The workflow execution that makes the call. It holds for nested calls too. */
   readonly execution?: string | undefined
+  /** The run that the call is part of. */
+  readonly run?: Run | undefined
+  /** From `rerunPath`, for a call that the library may run again. It keeps the call's steps to one path. */
+  readonly rerun?: Path | undefined
+}
+
+/** What a call knows while it makes its writes by calling other tools. */
+export interface Steps {
+  /** The tool and parameters of the sequence, or of the copy that has a user's own `call`. */
+  readonly of:
+    | { readonly kind: "sequence" | "wrapper"; readonly tool: Omit<Any, "call">; readonly params: unknown }
+    | undefined
+  readonly paths: ReadonlyArray<Path>
+  /** The run that the steps form among themselves. */
+  readonly run: Run
+  /** False once the call has ended. A fiber that outlives it adds no steps. */
+  isOpen: boolean
+  /** By write id: the steps whose refusal may hide a send. `stands` waits for `verify` to confirm the refusal. */
+  readonly unconfirmed: Map<
+    string,
+    { readonly tool: string; readonly stands: (until: number) => Effect.Effect<boolean, Classified> }
+  >
+  /** How many steps have begun and not ended. `idle` is open while there are none. */
+  underWay: number
+  readonly idle: Latch.Latch
+  /** Set once a step was stopped for a reason that stops every later step too. */
+  cutShortBy: Classified | undefined
 }
 
 export interface Call extends CallOptions {
@@ -49,13 +80,15 @@ export interface Call extends CallOptions {
   /** The attempt of the write in whose `run` this call was made. */
   readonly outerSend: Send | undefined
   /** The dependency whose slot this call has or waits for. Its nested calls need no slot of their own there. */
-  turnAt: string | undefined
+  slotAt: string | undefined
   /** The call in whose code this one was made. */
   readonly caller: Call | undefined
   /** Filled in as the call runs: its own write, or those of the tools that it called in place of one. */
   readonly writes: Array<WriteStatus>
-  /** True while the writes of nested calls count as this call's own. */
-  collectsWrites: boolean
+  /** Set if the writes of nested calls count as this call's own. */
+  steps: Steps | undefined
+  /** True if a user's own `call` around the tool has passed its call on to the tool itself. */
+  readonly isHandedOn: boolean
 }
 
 /** What the pipeline gives for a call that worked. */
@@ -85,7 +118,7 @@ export const EnclosingCall: Context.Reference<Enclosing | undefined> = Context.R
 )
 
 /** A nested call is a new value. It never has its caller's id, listener or key. */
-export const beginCall = (fiber: Fiber<unknown, unknown>, options: CallOptions): Call => {
+export const beginCall = (fiber: Fiber<unknown, unknown>, options: CallOptions, isHandedOn = false): Call => {
   const caller = fiber.getRef(EnclosingCall)?.call
   return {
     id: options.id,
@@ -97,15 +130,35 @@ export const beginCall = (fiber: Fiber<unknown, unknown>, options: CallOptions):
     awaitedApproval: options.awaitedApproval ?? caller?.awaitedApproval,
     execution: options.execution ?? caller?.execution,
     outerSend: fiber.getRef(CurrentSend),
-    turnAt: undefined,
+    run: options.run,
+    rerun: options.rerun,
+    slotAt: undefined,
     caller,
     writes: [],
-    collectsWrites: false
+    steps: undefined,
+    isHandedOn
   }
 }
 
-/** Notes a call's own write, also with the callers that stand in for it. */
+/** Adds the write to this call, and to each sequence or wrapper around it. */
 export const noteWrite = (call: Call, status: WriteStatus): void => {
   call.writes.push(status)
-  for (let outer = call.caller; outer?.collectsWrites; outer = outer.caller) outer.writes.push(status)
+  for (let outer = call.caller; outer?.steps?.isOpen; outer = outer.caller) outer.writes.push(status)
+}
+
+/** The sequences and wrappers that a call is a step of, from the innermost. */
+export const stepsAround = (call: Call): Array<Steps> => {
+  const found: Array<Steps> = []
+  for (let outer = call.caller; outer?.steps?.isOpen; outer = outer.caller) found.push(outer.steps)
+  return found
+}
+
+/** Every run that a call is part of, itself or as a step of another call. */
+export const runsAround = (call: Call): Array<Run> => {
+  const found = call.run ? [call.run] : []
+  for (let outer = call.caller; outer?.steps?.isOpen; outer = outer.caller) {
+    found.push(outer.steps.run)
+    if (outer.run && !found.includes(outer.run)) found.push(outer.run)
+  }
+  return found
 }

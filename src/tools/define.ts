@@ -15,6 +15,7 @@ import type { Call } from "./call.ts"
 import { beginCall, EnclosingCall } from "./call.ts"
 import type { Internals } from "./internals.ts"
 import { InternalsKey } from "./internals.ts"
+import { misspeltIn } from "./misspelt.ts"
 import type { CommonOptions, CommonSpec } from "./options.ts"
 import type { Policy } from "./pipeline.ts"
 import { toEffectSchema } from "./schemas.ts"
@@ -30,13 +31,33 @@ export interface Description<Name extends string, P, A> extends Pick<
 > {
   readonly scoped: boolean
   readonly maxResultChars: number | undefined
+  readonly misspelt: ReturnType<typeof misspeltIn>
 }
 
-/** `owner` goes before an option's name in the error for a bad one. `isStored` is true for a tool that has records. */
+const COMMON_OPTIONS = [
+  "name",
+  "description",
+  "parameters",
+  "success",
+  "scoped",
+  "maxResultChars",
+  "polling",
+  "timeout",
+  "deadline",
+  "retry",
+  "dependency",
+  "concurrency"
+]
+
+/**
+ * `owner` goes before an option's name in the error for a bad one. `isStored` is true for a tool that has records.
+ * `ownOptions` are the names of the options that only this kind of tool has.
+ */
 export const describe = <Name extends string, P, A>(
   owner: string,
   options: Given<Name, P, A>,
-  isStored: boolean
+  isStored: boolean,
+  ownOptions: ReadonlyArray<string>
 ): Description<Name, P, A> => {
   const { name, description, polling = false, scoped = false, maxResultChars } = options
   Check.text(`${owner}name`, name)
@@ -45,7 +66,8 @@ export const describe = <Name extends string, P, A>(
   if (maxResultChars !== undefined) Check.count(`${owner}maxResultChars`, maxResultChars, 1)
   const parameters = toEffectSchema(`${owner}parameters`, options.parameters, isStored)
   const success = toEffectSchema(`${owner}success`, options.success, isStored)
-  return { name, description, parameters, success, polling, scoped, maxResultChars }
+  const misspelt = misspeltIn(options, [...COMMON_OPTIONS, ...ownOptions])
+  return { name, description, parameters, success, polling, scoped, maxResultChars, misspelt }
 }
 
 export const policyOf = <P, A>(owner: string, options: Given<string, P, A>, defaultConcurrency: number): Policy => {
@@ -63,8 +85,8 @@ export const policyOf = <P, A>(owner: string, options: Given<string, P, A>, defa
 /** Makes `call` the caller of the calls inside. A fiber that outlives it keeps no slot, and adds no writes to it. */
 export const asEnclosing = <A, E, R>(call: Call, self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.onExitPrimitive(Effect.provideService(self, EnclosingCall, { call }), (): undefined => {
-    call.turnAt = undefined
-    call.collectsWrites = false
+    call.slotAt = undefined
+    if (call.steps) call.steps.isOpen = false
   })
 
 const badParams = (tool: string, error: Schema.SchemaError): PermanentError =>
@@ -84,9 +106,16 @@ const refuseWithoutScope = (tool: string): Effect.Effect<never, PermanentError> 
   )
 }
 
+const warnOfMisspelt = (tool: string, misspelt: ReturnType<typeof misspeltIn>) =>
+  Effect.forEach(misspelt, ({ given, meant }) =>
+    logProblem("Warn", `The option ${JSON.stringify(given)} does not exist, and is ignored. Did you mean "${meant}"?`, {
+      tool
+    })
+  )
+
 export const assemble = <K extends Kind, Name extends string, P, A, E extends ToolError, R>(
   kind: K,
-  { scoped, maxResultChars, ...shown }: Description<Name, P, A>,
+  { scoped, maxResultChars, misspelt, ...shown }: Description<Name, P, A>,
   parts: Omit<Internals<P, A, E, R>, "observe" | "call" | "maxResultChars">
 ): Tool<K, Name, P, A, E | PermanentError, R> => {
   const { name } = shown
@@ -94,7 +123,14 @@ export const assemble = <K extends Kind, Name extends string, P, A, E extends To
   // Types cannot hold a schema's checks, such as that a number is whole.
   const validate = Schema.decodeUnknownEffect(Schema.toType(shown.parameters))
 
+  let hasWarned = misspelt.length === 0
+
   const invoke: Internals<P, A, E | PermanentError, R>["invoke"] = (params, call) => {
+    // A tool is defined outside any Effect, so its first call is the first moment at which the user's logger is known.
+    if (!hasWarned) {
+      hasWarned = true
+      return Effect.andThen(warnOfMisspelt(name, misspelt), invoke(params, call))
+    }
     if (scoped && (typeof call.scope !== "string" || call.scope.trim() === "")) return refuseWithoutScope(name)
     if (call.outerSend === undefined) return parts.invoke(params, call)
     if (kind === "write") call.outerSend.changes++
@@ -105,7 +141,7 @@ export const assemble = <K extends Kind, Name extends string, P, A, E extends To
     Effect.withFiber((fiber) => {
       const enclosing = fiber.getRef(EnclosingCall)
       const handed = enclosing?.handedTo === internals ? enclosing : undefined
-      const value = beginCall(fiber, handed?.call ?? {})
+      const value = beginCall(fiber, handed?.call ?? {}, handed !== undefined)
       const checked = Effect.suspend(() => {
         const validation = validate(params)
         // Most schemas answer at once.

@@ -5,7 +5,7 @@ import * as Check from "../internal/options.ts"
 import type { Observe } from "../telemetry/calls.ts"
 import type { Call, Outcome } from "./call.ts"
 import type { Intent } from "../writes/transitions.ts"
-import type { Write } from "./writeDefinition.ts"
+import type { Write } from "./writing.ts"
 import type { Any } from "./types.ts"
 
 export interface Internals<P, A, E extends ToolError, R> {

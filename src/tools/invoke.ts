@@ -3,10 +3,10 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { ToolError } from "../errors/colours.ts"
 import { isToolError } from "../errors/colours.ts"
-import type { Call, CallOptions, Enclosing, Outcome } from "./call.ts"
+import type { Call, CallOptions, Enclosing, Outcome, Steps } from "./call.ts"
 import { beginCall, EnclosingCall } from "./call.ts"
 import { internalsOf } from "./internals.ts"
-import { doubtAmong, withStepsMade } from "./sequence.ts"
+import { concludeSteps, forcedError, openSteps, withStepsMade } from "./steps.ts"
 import type { Any, Kind, Tool } from "./types.ts"
 import { reportBug } from "./userCode.ts"
 
@@ -17,9 +17,11 @@ export const hasOwnCall = (tool: Any): boolean => tool.call !== internalsOf("A c
 const withWrites = (
   tool: Any,
   params: unknown,
-  { call: { writes }, marks }: Enclosing,
+  { call, marks }: Enclosing,
+  steps: Steps,
   cause: Cause.Cause<ToolError>
 ): Effect.Effect<never, ToolError> => {
+  const { writes } = call
   const errors = cause.reasons.filter(Cause.isFailReason).map(({ error }) => error)
   const [error] = errors
   // A `key_conflict` of the tool's own tells of its write already.
@@ -27,14 +29,17 @@ const withWrites = (
     errors.some((each) => isToolError(each) && each._tag === "DangerousError") ||
     (marks === undefined && isToolError(error) && error.code === "key_conflict")
   if (isTold || Cause.hasInterruptsOnly(cause)) return Effect.failCause(cause)
-  const doubt = doubtAmong(writes, "the code around it failed before it was settled")
-  if (!doubt && !writes.some(({ state }) => state === "applied")) return Effect.failCause(cause)
+  const forced = forcedError(call, steps)
+  if (!forced && !writes.some(({ state }) => state === "applied")) return Effect.failCause(cause)
   const failure =
     isToolError(error) && !Cause.hasDies(cause) ? Effect.fail(error) : reportBug(tool.name, cause, "maybe", params)
-  return Effect.mapError(failure, (own) => withStepsMade(doubt ?? own, writes))
+  return Effect.mapError(failure, (own) => withStepsMade(forced ?? own, writes))
 }
 
-/** Runs whatever `tool.call` is now. Once that reaches the original tool, `call` goes on. */
+/**
+ * Runs whatever `tool.call` is now. Once that reaches the original tool, `call` goes on. If a write inside waits for a
+ * person, the call fails with that write's error, even if the user's code has caught it.
+ */
 export const throughOwnCall = <R>(
   tool: Any<R>,
   params: unknown,
@@ -43,15 +48,24 @@ export const throughOwnCall = <R>(
 ): Effect.Effect<Outcome<unknown>, ToolError, R> =>
   Effect.suspend(() => {
     const enclosing: Enclosing = { call, handedTo: internalsOf("A call", tool), isObserved }
-    call.collectsWrites = true
-    return Effect.suspend(() => tool.call(params as never)).pipe(
+    const isWrapper = tool.kind === "write" && hasOwnCall(tool)
+    const steps = isWrapper
+      ? openSteps(call, { kind: "wrapper", tool, params }, call.rerun && [call.rerun])
+      : openSteps(call)
+    const own = Effect.suspend(() => tool.call(params as never)).pipe(
       Effect.provideService(EnclosingCall, enclosing),
       Effect.map((value) => ({ ...enclosing.marks, value })),
-      Effect.catchCause((cause) =>
-        tool.kind === "write" && hasOwnCall(tool) ? withWrites(tool, params, enclosing, cause) : Effect.failCause(cause)
-      ),
-      Effect.ensuring(Effect.sync(() => void (call.collectsWrites = false)))
+      Effect.ensuring(Effect.sync(() => void (steps.isOpen = false)))
     )
+    if (!isWrapper) return own
+    return Effect.matchCauseEffect(own, {
+      onFailure: (cause) => withWrites(tool, params, enclosing, steps, cause),
+      onSuccess: (outcome) =>
+        Effect.mapBoth(concludeSteps(call, steps), {
+          onFailure: (error) => withStepsMade(error, call.writes),
+          onSuccess: () => outcome
+        })
+    })
   })
 
 /** A copy of a tool whose calls are for this occurrence. A user's own `call` on the tool still runs. */

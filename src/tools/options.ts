@@ -1,4 +1,4 @@
-/** The options of `Tool.read` and `Tool.write`. */
+/** The options of each kind of tool. */
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
@@ -93,6 +93,21 @@ type Failure = TransientError | PermanentError
 /** What `needsApproval` gives: whether a person must approve, or the reason why. */
 export type ApprovalRuling = boolean | string | Effect.Effect<boolean | string, Failure, unknown>
 
+/** The options that every kind of write has. */
+export interface GateOptions<P, R = never, Ruling extends ApprovalRuling = never> {
+  /**
+   * A precondition, run when the call would send and before anything is recorded. To refuse, fail, or give `false`.
+   * It has its own `timeout`, and a replay skips it.
+   */
+  readonly check?:
+    | ((params: NoInfer<P>, context: RunContext) => boolean | Effect.Effect<unknown, Failure, R>)
+    | undefined
+  /** Whether a person must approve a call before it is sent. A string means yes, and is the reason that they read. */
+  readonly needsApproval?: (Ruling & boolean) | ((params: NoInfer<P>, context: RunContext) => Ruling) | undefined
+  /** One line for people, such as "Refund $649.00 for order 4471". It is cut at 200 characters, and kept after settlement. */
+  readonly summary?: ((params: NoInfer<P>) => string) | undefined
+}
+
 /** All the options of `Tool.write`. */
 export interface WriteSpec<
   Name extends string,
@@ -105,24 +120,38 @@ export interface WriteSpec<
   Ruling extends ApprovalRuling = never,
   Max extends number = never
 >
-  extends Omit<WriteOptions<Name, P, A, R, R2>, keyof CommonSpec<P, A> | "run" | "verify">, CommonSpec<P, A, Scoped> {
+  extends
+    Omit<WriteOptions<Name, P, A, R, R2>, keyof CommonSpec<P, A> | "run" | "verify">,
+    CommonSpec<P, A, Scoped>,
+    GateOptions<P, R3, Ruling> {
   /** Makes one remote change. If the other side will finish it later, give `Tool.accepted(handle)`. */
   readonly run: (params: NoInfer<P>, context: RunContext) => Effect.Effect<NoInfer<A> | Accepted, Failure, R>
   /** Asks the other side about a write in doubt. It gets the stored parameters and key, and bypasses the breaker. */
   readonly verify?:
     | ((params: NoInfer<P>, context: VerifyContext) => Effect.Effect<Verdict<NoInfer<A>>, Failure, R2>)
     | undefined
-  /**
-   * A precondition, run when the call would send and before anything is recorded. To refuse, fail, or give `false`.
-   * It has its own `timeout`, and a replay skips it.
-   */
-  readonly check?:
-    | ((params: NoInfer<P>, context: RunContext) => boolean | Effect.Effect<unknown, Failure, R3>)
-    | undefined
-  /** Whether a person must approve a call before it is sent. A string means yes, and is the reason that they read. */
-  readonly needsApproval?: (Ruling & boolean) | ((params: NoInfer<P>, context: RunContext) => Ruling) | undefined
   /** How many times one key may be written on purpose, up to 1,000. 1 by default. */
   readonly maxOccurrences?: Max | undefined
+}
+
+/** The options of `Tool.idempotent`. */
+export interface IdempotentSpec<
+  Name extends string,
+  P,
+  A,
+  R = never,
+  R2 = never,
+  Scoped extends boolean = false,
+  Ruling extends ApprovalRuling = never
+>
+  extends
+    Omit<CommonOptions<Name, P, A>, keyof CommonSpec<P, A>>,
+    CommonSpec<P, A, Scoped>,
+    GateOptions<P, R2, Ruling> {
+  /** Sets the state. It may run more than once, and each attempt of one call has the same idempotency key. */
+  readonly run: (params: NoInfer<P>, context: RunContext) => Effect.Effect<NoInfer<A>, Failure, R>
+  /** The name under which its records are kept; `name` by default. To rename a tool, set this to the old name. */
+  readonly storedAs?: string | undefined
 }
 
 /** The options of `Tool.sequence`. */
@@ -130,6 +159,11 @@ export interface SequenceSpec<Name extends string, P, A, R = never, Scoped exten
   extends
     Pick<CommonOptions<Name, P, A>, "name" | "description" | "maxResultChars">,
     Omit<CommonSpec<P, A, Scoped>, "dependency"> {
+  /**
+   * The business identity of the sequence, such as an order's id. Calls with one key take one path: a step that was refused
+   * and passed over gets the same refusal again, and a run that leaves out a step which was made sends nothing new.
+   */
+  readonly key?: ((params: NoInfer<P>) => string) | undefined
   /** Calls other tools. It may run again, so take each step's parameters from `params` and from earlier writes' results. */
   readonly run: (params: NoInfer<P>) => Effect.Effect<NoInfer<A>, Failure | DangerousError, R>
 }

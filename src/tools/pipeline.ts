@@ -50,8 +50,8 @@ export const begin = <A, E, R>(
 export const slotOf = (policy: Policy, call: Call, owner: object, dependency: string): Limit | undefined => {
   if (policy.concurrency === Infinity) return undefined
   // A caller's slot would never come free while it waits for this call.
-  for (let outer = call.caller; outer; outer = outer.caller) if (outer.turnAt === dependency) return undefined
-  call.turnAt = dependency
+  for (let outer = call.caller; outer; outer = outer.caller) if (outer.slotAt === dependency) return undefined
+  call.slotAt = dependency
   return { owner, name: dependency, limit: policy.concurrency }
 }
 

@@ -71,7 +71,7 @@ export const read = <const Name extends string, P, A, R = never, R2 = never, Sco
   options: ReadSpec<Name, P, A, R, R2, Scoped>
 ): Read<Name, P, A, R | R2 | (Scoped extends true ? Scope : never)> => {
   const owner = `Tool.read(${JSON.stringify(options.name)}): `
-  const described = describe(owner, options, false)
+  const described = describe(owner, options, false, ["run", "fallback"])
   const policy = policyOf(owner, options, Infinity)
   const code = {
     run: effectful(`${owner}run`, options.run),

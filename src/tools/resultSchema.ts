@@ -108,3 +108,18 @@ export const resultSchemaOf = ({ schema: success }: Pick<JsonCodec<unknown>, "sc
   const $defs = Object.keys(definitions).length > 0 && { $defs: definitions }
   return { ...describe({ ...schema, ...$defs }, schema, success.ast, 0), ...$defs }
 }
+
+/** In characters of JSON. Every claim stores the schema, so a larger one is left out. */
+const MAX_STORED = 4000
+
+/** Gives the schema as JSON text for a claim to store. It is worked out once, at the first call. */
+export const storedResultSchemaOf = (codec: Pick<JsonCodec<unknown>, "schema">): (() => string | undefined) => {
+  let stored: { readonly text: string | undefined } | undefined
+  const describeOnce = () => {
+    const text = Result.getOrUndefined(Result.try(() => JSON.stringify(resultSchemaOf(codec))))
+    if (text !== undefined && text.length <= MAX_STORED) return { text }
+    // Without the whole schema, the record must still say that the result is not to be shown.
+    return { text: mayHoldSecrets(codec.schema.ast) ? JSON.stringify({ writeOnly: true }) : undefined }
+  }
+  return () => (stored ??= describeOnce()).text
+}

@@ -3,77 +3,23 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
 import { isToolError } from "../errors/colours.ts"
-import { amend, permanent } from "../errors/construct.ts"
-import { markPartlyDone } from "../errors/marks.ts"
+import { amend } from "../errors/construct.ts"
 import type { ToolError } from "../errors/ToolError.ts"
-import { dangerous } from "../writes/failures.ts"
+import * as Check from "../internal/options.ts"
 import type { WriteStatus } from "../writes/status.ts"
-import type { Intent } from "../writes/transitions.ts"
-import type { Call, Outcome, Scope } from "./call.ts"
+import type { Call, Outcome, Scope, Steps } from "./call.ts"
 import { asEnclosing, assemble, describe } from "./define.ts"
 import type { SequenceSpec } from "./options.ts"
+import type { Path } from "./path/path.ts"
+import { keyedPath } from "./path/path.ts"
+import { concludeSteps, forcedError, openSteps, withStepsMade } from "./steps.ts"
 import type { Tool } from "./types.ts"
 import { effectful, guarded } from "./userCode.ts"
-
-/** The latest that is known of each write. A step that was asked for twice counts once. */
-const latest = (steps: ReadonlyArray<WriteStatus>): ReadonlyArray<WriteStatus> => {
-  const byId = new Map<string, WriteStatus>()
-  for (const step of steps) if (byId.get(step.intent.writeId)?.state !== "applied") byId.set(step.intent.writeId, step)
-  return [...byId.values()]
-}
-
-/** A red error for the first of these writes that is in doubt. */
-export const doubtAmong = (steps: ReadonlyArray<WriteStatus>, why: string): ToolError | undefined => {
-  const step = latest(steps).find(({ state }) => state === "in_doubt")
-  return step && dangerous({ ...step.intent, idempotencyKey: step.idempotencyKey ?? "" }, why, undefined)
-}
-
-const sequences = new WeakSet<Call>()
-
-/** The sequences that a call is a step of. */
-export const sequencesAround = (call: Call): Array<Call> => {
-  const found: Array<Call> = []
-  for (let outer = call.caller; outer?.collectsWrites; outer = outer.caller) if (sequences.has(outer)) found.push(outer)
-  return found
-}
-
-/** Refuses a step after one that waits for a person. Code that caught that error may be making the change another way. */
-export const refusalOfStep = (around: ReadonlyArray<Call>, { tool, writeId }: Intent): Classified | undefined => {
-  const holds = ({ state, hasEnded, intent }: WriteStatus) =>
-    hasEnded && (state === "in_doubt" || state === "awaiting_approval") && intent.writeId !== writeId
-  if (!around.some(({ writes }) => writes.some(holds) && latest(writes).some(holds))) return undefined
-  return permanent({ code: "cancelled", message: `${tool} was not sent, because an earlier step waits for a person.` })
-}
-
-/** Adds to a failure the steps that were made before it. */
-export const withStepsMade = (error: ToolError, steps: ReadonlyArray<WriteStatus>): ToolError => {
-  const made = latest(steps).flatMap(({ state, intent }) => (state === "applied" ? [intent] : []))
-  if (made.length === 0) return error
-  const names = [...new Set(made.map(({ tool }) => tool))].join(", ")
-  // A sequence inside a sequence has listed some of the same steps.
-  const { steps_made: inner, detail } = Object(error.partialResult)
-  const said = inner === undefined ? error.partialResult : detail
-  const why = error.message
-    .replace(/ These steps were made, and stand: [^]*$/, "")
-    .replace(/Nothing was sent( this time)?\./, "That step sent nothing.")
-  const changes = {
-    message: `${why} These steps were made, and stand: ${names}.`,
-    partialResult: {
-      steps_made: made.map(({ tool, writeId }) => ({ tool, write_id: writeId })),
-      ...(said !== undefined && { detail: said })
-    }
-  }
-  return markPartlyDone(amend(error, error._tag === "DangerousError" ? changes : { ...changes, applied: "maybe" }))
-}
+import { checkedKey } from "./writeIntent.ts"
 
 /** A step's advice to pass `occurrence` is about that tool. The caller of the sequence cannot follow it. */
 const withoutStepAdvice = (error: ToolError): ToolError =>
   error._tag === "PermanentError" && error.nextOccurrence ? amend(error, { nextOccurrence: undefined }) : error
-
-/** The error of a step that waits for a person, even if the sequence's code has caught it. */
-const heldBy = (steps: ReadonlyArray<WriteStatus>): ToolError | undefined =>
-  doubtAmong(steps, "its sequence ended before it was settled") ??
-  latest(steps).find(({ state }) => state === "awaiting_approval")?.approvalRequired
 
 const outcomeOf = <A>(value: A, steps: ReadonlyArray<WriteStatus>): Outcome<A> => {
   const isReplay = steps.length > 0 && steps.every(({ replayOf }) => replayOf !== undefined)
@@ -84,7 +30,8 @@ const callSequence = <P, A, R>(
   name: string,
   run: (params: P) => Effect.Effect<A, ToolError, R>,
   params: P,
-  call: Call
+  call: Call,
+  steps: Steps
 ) => {
   let red: ToolError | undefined
   // The boundary around user code knows only yellow and orange, so a red error is taken out before it.
@@ -97,16 +44,11 @@ const callSequence = <P, A, R>(
       return red ? Effect.interrupt : Effect.failCause(cause as Cause.Cause<never>)
     })
   })
-  call.collectsWrites = true
-  sequences.add(call)
   return asEnclosing(call, code).pipe(
-    Effect.flatMap((value) => {
-      const hidden = heldBy(call.writes)
-      return hidden ? Effect.fail(hidden) : Effect.succeed(outcomeOf(value, call.writes))
-    }),
+    Effect.flatMap((value) => Effect.as(concludeSteps(call, steps), outcomeOf(value, call.writes))),
     Effect.catchCause((cause) => {
       // One step's failure interrupts those that run beside it, and their doubt matters more.
-      const error = red ?? heldBy(call.writes) ?? cause.reasons.find(Cause.isFailReason)?.error
+      const error = red ?? forcedError(call, steps) ?? cause.reasons.find(Cause.isFailReason)?.error
       return error ? Effect.fail(withStepsMade(withoutStepAdvice(error), call.writes)) : Effect.failCause(cause)
     })
   )
@@ -140,9 +82,24 @@ export const sequence = <const Name extends string, P, A, R = never, Scoped exte
   options: SequenceSpec<Name, P, A, R, Scoped>
 ): Tool<"write", Name, P, A, ToolError, R | (Scoped extends true ? Scope : never)> => {
   const owner = `Tool.sequence(${JSON.stringify(options.name)}): `
-  const described = describe(owner, options, false)
+  const described = describe(owner, options, false, ["run", "key"])
+  const { name } = described
   const run = effectful(`${owner}run`, options.run)
+  const key = options.key && Check.callback(`${owner}key`, options.key)
+  const pathsOf = (params: P, { scope, rerun }: Call): Effect.Effect<Array<Path>, Classified> => {
+    const reruns = rerun ? [rerun] : []
+    if (key === undefined) return Effect.succeed(reruns)
+    const given = guarded(name, params, () => checkedKey(name, key(params)))
+    return Effect.mapBoth(given, {
+      onFailure: (error) => amend(error, { applied: "no" }),
+      onSuccess: (text) => [keyedPath(scope, name, text), ...reruns]
+    })
+  }
   return assemble("write", described, {
-    invoke: (params, call) => Effect.suspend(() => callSequence(described.name, run, params, call))
+    invoke: (params, call) =>
+      Effect.flatMap(pathsOf(params, call), (paths) => {
+        const steps = openSteps(call, { kind: "sequence", tool: { kind: "write", ...described }, params }, paths)
+        return callSequence(name, run, params, call, steps)
+      })
   })
 }

@@ -40,6 +40,16 @@ export type Write<Name extends string, P, A, R = never> = Tool<
   R | Breaker | IdempotencyStore
 >
 
+/** What `Tool.idempotent` gives. It is never red. */
+export type Idempotent<Name extends string, P, A, R = never> = Tool<
+  "write",
+  Name,
+  P,
+  A,
+  TransientError | PermanentError,
+  R | Breaker | IdempotencyStore
+>
+
 /** What `Tool.write` gives when it has `maxOccurrences`. */
 export interface RepeatableWrite<Name extends string, P, A, R = never> extends Write<Name, P, A, R> {
   /** The same write, made on purpose for the nth time. It is claimed only when occurrence n − 1 is applied. */

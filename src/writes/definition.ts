@@ -6,7 +6,7 @@ import { onAnyFailure } from "../internal/onAnyFailure.ts"
 import { logProblem } from "../telemetry/logs.ts"
 import type { Service } from "./store/service.ts"
 import type { Labels } from "./labels.ts"
-import type { StoredResult } from "./record.ts"
+import type { RecordIn, StoredResult, WriteRecord } from "./record.ts"
 import type { WriteStatus } from "./status.ts"
 import type { Intent, Origin } from "./transitions.ts"
 import type { Verdict } from "./Verdict.ts"
@@ -49,6 +49,10 @@ export interface WriteDefinition<P, A, R> {
   readonly result: JsonCodec<A>
   readonly timeout: number
   readonly maxOccurrences: number
+  /** Which transient failures are retried within a call. */
+  readonly resend: "never" | "not-applied" | "same-key"
+  /** True for `Tool.idempotent`, whose writes are never in doubt. */
+  readonly isIdempotent: boolean
   readonly verifyFor: number
   readonly settleAfter: number | undefined
   readonly verify: ((params: P, context: VerifyContext) => Effect.Effect<Verdict<A>, Classified, R>) | undefined
@@ -68,6 +72,30 @@ export interface WriteCall<P, A, R> {
   readonly origin: Origin
   readonly status: WriteStatus
 }
+
+/** The record of a write that a call may claim. There is none for a new write. */
+export type Free = RecordIn<"NotApplied"> | undefined
+
+/** What the gates found out about a call that they let through. */
+export interface Permit {
+  /** Who approved the write, if anyone had to. */
+  readonly approvedBy?: string | undefined
+}
+
+export const originWith = ({ origin }: { readonly origin: Origin }, { approvedBy }: Permit): Origin =>
+  approvedBy === undefined ? origin : { ...origin, approvedBy }
+
+/** How an attempt to claim and make a write ended, unless it failed with no effect. */
+export type Committed<A> =
+  /** Another call changed the record first. */
+  | { readonly _tag: "Beaten" }
+  | { readonly _tag: "Landed"; readonly value: A }
+  | {
+      readonly _tag: "InDoubt"
+      readonly error: Classified
+      readonly own: WriteRecord
+      readonly record: WriteRecord | undefined
+    }
 
 /** A result as JSON text. It never fails, since the write has happened whether or not its result can be encoded. */
 export const storedResult = <A>(

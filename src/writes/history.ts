@@ -51,3 +51,41 @@ export const remember = (
   const dropped = second.event === "gap" ? Number(second.outcome) + 1 : 2
   return [first, { at: third.at, event: "gap", outcome: String(dropped) }, ...history.slice(3), entry]
 }
+
+/** The entries about the latest claim. */
+export const sinceLastClaim = ({ history = [] }: WriteRecord): ReadonlyArray<HistoryEntry> =>
+  history.slice(history.findLastIndex(({ event }) => event === "claimed") + 1)
+
+const beforeLastClaim = ({ history = [] }: WriteRecord): ReadonlyArray<HistoryEntry> =>
+  history.slice(
+    0,
+    Math.max(
+      0,
+      history.findLastIndex(({ event }) => event === "claimed")
+    )
+  )
+
+/** The handle of the job that the other side accepted for the latest claim, if it is known. */
+export const handleOf = (record: WriteRecord): string | undefined =>
+  (record.state._tag === "Unknown" ? record.state.accepted?.handle : undefined) ??
+  sinceLastClaim(record).find(({ event, idempotencyKey }) => event === "accepted" && !idempotencyKey)?.message
+
+export const hasEarlierJob = (record: WriteRecord, handle: string): boolean =>
+  beforeLastClaim(record).some(({ event, message }) => event === "accepted" && message === handle)
+
+/** Whether an earlier claim under the present key may have started a job. A claim that was refused started none. */
+export const keyMayHaveEarlierJob = (record: WriteRecord): boolean => {
+  const earlier = beforeLastClaim(record)
+  const claims = earlier.flatMap((entry, at) => (entry.event === "claimed" ? [{ ...entry, at }] : []))
+  const mayHaveArrived = ({ idempotencyKey, at }: (typeof claims)[number], index: number) =>
+    idempotencyKey === record.idempotencyKey &&
+    !earlier.slice(at, claims[index + 1]?.at).some(({ event }) => event === "refused")
+  // The first release erases a history, and a long one has a gap. The decisions of people are kept in both cases.
+  const wasDecided = record.audit.some(
+    (entry) => entry.idempotencyKey === record.idempotencyKey && entry.at <= record.claimedAt
+  )
+  return wasDecided || claims.some(mayHaveArrived) || earlier.some(({ event }) => event === "gap")
+}
+
+/** The note by which an entry names the job that a report was about. */
+export const describeJob = (handle: string): string => `Its job is ${handle}.`

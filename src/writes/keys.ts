@@ -9,6 +9,9 @@ export const writeIdOf = (scope: string, tool: string, key: string, occurrence =
     ? derive("effect-triage/write/1", scope, tool, key)
     : derive("effect-triage/occurrence/1", scope, tool, key, occurrence)
 
+export const pathEntryIdOf = (scope: string, path: string, index: number): string =>
+  derive("effect-triage/path/1", scope, path, index)
+
 export const paramsHashOf = (json: unknown, params: unknown): string => digest(canonical(json, params))
 
 /** It has the version and variant bits of a random UUID, the one kind that every service accepts. */

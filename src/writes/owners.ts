@@ -1,6 +1,8 @@
 /** The sends in progress on each store service: so that a call can wait for one, and shutdown for all. */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
+import type { Classified } from "../errors/colours.ts"
+import { storeUnavailable } from "./store/access.ts"
 import type { Service } from "./store/service.ts"
 
 interface Owners {
@@ -18,16 +20,18 @@ const ownersOf = (store: Service): Owners => {
   return owners
 }
 
-/** `whenDraining`, if given, runs in place of `self` once the store is being drained. */
+/**
+ * Runs the send of one claim, or refuses it once the store is being drained. A write that is part of a send under way
+ * still goes, since refusing it would put that send in doubt.
+ */
 export const runAsOwner = <A, E, R>(
-  store: Service,
+  { store, isPartOfSend }: { readonly store: Service; readonly isPartOfSend: boolean },
   claim: string,
-  self: Effect.Effect<A, E, R>,
-  whenDraining: (() => Effect.Effect<never, E>) | undefined
-): Effect.Effect<A, E, R> =>
-  Effect.suspend(() => {
+  self: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | Classified, R> =>
+  Effect.suspend((): Effect.Effect<A, E | Classified, R> => {
     const owners = ownersOf(store)
-    if (owners.idle && whenDraining) return whenDraining()
+    if (owners.idle && !isPartOfSend) return storeUnavailable("This process is shutting down. Nothing was sent.")
     owners.sending.set(claim, undefined)
     return Effect.onExitPrimitive(self, () => {
       const finished = owners.sending.get(claim)

@@ -1,45 +1,49 @@
-/** What a call of a write does with the record that it finds. */
+/** What a call of any kind of write does with the record that it finds. */
 import * as Effect from "effect/Effect"
 import type { Classified, ToolError } from "../errors/colours.ts"
-import { amend, transient } from "../errors/construct.ts"
+import { amend, permanent, transient } from "../errors/construct.ts"
 import { currentTime, withNow } from "../internal/now.ts"
 import type { Limit } from "../policies/concurrency.ts"
 import { hasFreeSlot, inSlot } from "../policies/concurrency.ts"
 import { withTimeout } from "../policies/timeout.ts"
-import type { WriteCall } from "./definition.ts"
+import type { Committed, Free, Permit, WriteCall } from "./definition.ts"
 import { dangerous, fromFailure, recordGone } from "./failures.ts"
 import { requireEarlierOccurrence } from "./occurrences.ts"
 import { doubtOf, isIn, isLeased } from "./reading.ts"
 import type { RecordIn, WriteRecord } from "./record.ts"
-import { confirmRefusal } from "./refusal.ts"
+import { awaitConfirmation, confirmRefusal } from "./refusal.ts"
 import type { Written } from "./replay.ts"
 import { replay } from "./replay.ts"
-import type { Deliver, SendResult } from "./send.ts"
-import { claimAndSend } from "./send.ts"
 import { noteRecord } from "./status.ts"
 import { storeUnavailable, withStoreTimeout } from "./store/access.ts"
 import { nextKeyOf } from "./transitions.ts"
 import type { Settlement } from "./waiting.ts"
 import { awaitOwner, awaitVerdict } from "./waiting.ts"
 
-type Free = RecordIn<"NotApplied"> | undefined
-
-/** The steps of the pipeline that the write rules run, in this order, each time that the write is free. */
-export interface Steps<A, R> {
-  /** Left out for a call whose caller has the slot. */
+/** What a call passes, in this order, each time that it finds its write free. */
+export interface Gates<A, R> {
+  /** Fails if the call's run or sequence allows no new write. */
+  readonly admit: Effect.Effect<void, Classified> | undefined
+  /** There is none for a call whose caller has the slot. */
   readonly slot: Limit | undefined
-  /** `check` and approval. It gives who approved the write, if anyone had to. */
-  readonly permit: ((previous: Free) => Effect.Effect<string | undefined, Classified, R>) | undefined
-  readonly deliver: Deliver<A, R>
+  /**
+   * `check`, approval, and all else that must agree just before the claim. Until `hasRead`, the call only guesses that
+   * the write is new. If a gate fails then, the call reads the record and passes the gates again.
+   */
+  readonly permit: ((previous: Free, hasRead: boolean) => Effect.Effect<Permit, Classified, R>) | undefined
+  /** Claims the write and makes it. This is all that differs between the kinds of write. */
+  readonly commit: (previous: Free, permit: Permit) => Effect.Effect<Committed<A>, ToolError, R>
   /** For an inquiry: fails if the earlier call can be shown to have stopped at `permit`. */
   readonly reportPermit: ((previous: Free) => Effect.Effect<void, Classified>) | undefined
+  /** Whether the gates need the record. If not, the call claims at once, since most writes are new. */
+  readonly readsFirst: boolean
 }
 
 /** A call goes round again only when another has changed the record, so this bounds contention and nothing else. */
 const MAX_ROUNDS = 64
 
-/** A burst must not fill the store's queue with first looks, behind which the claims would run out of time. */
-const FIRST_LOOKS_AT_ONCE = 256
+/** Limits how many calls read their record at once. Otherwise a burst of reads delays the claims until they time out. */
+const FIRST_READS_AT_ONCE = 256
 
 const EARLIER_CALL = "This call sent nothing. An earlier one may have made the write, and its record cannot be read."
 
@@ -49,7 +53,7 @@ const didNotHappen = ({ tool, state }: RecordIn<"NotApplied">): Classified => {
   return fromFailure({ ...earlier, message: `${verdict} What went wrong: ${earlier.message}` })
 }
 
-/** A `timeout` says that the write has not happened, and a call that has yet to hear from the store cannot know. */
+/** A `timeout` says that the write has not happened, and a call that has not heard from the store cannot know that. */
 const tooLate = (hasRead: boolean): Classified =>
   hasRead
     ? transient({ code: "timeout", message: "The deadline passed. Nothing was sent.", applied: "no" })
@@ -63,7 +67,7 @@ const unrecorded = <P, A, R>({ intent }: WriteCall<P, A, R>) => ({
   idempotencyKey: nextKeyOf(undefined, intent)
 })
 
-const readRecord = <P, A, R>(call: WriteCall<P, A, R>): Effect.Effect<WriteRecord | undefined, ToolError> =>
+export const readRecord = <P, A, R>(call: WriteCall<P, A, R>): Effect.Effect<WriteRecord | undefined, ToolError> =>
   Effect.mapError(
     withStoreTimeout(() => call.store.read(call.intent.writeId), call.deadlineAt),
     (error) =>
@@ -72,37 +76,55 @@ const readRecord = <P, A, R>(call: WriteCall<P, A, R>): Effect.Effect<WriteRecor
         : dangerous(unrecorded(call), "its store cannot be reached", error)
   )
 
-type Attempted<A> = SendResult<A> | { readonly _tag: "NotPermitted"; readonly error: Classified }
-
-const permitAndSend = <P, A, R>(call: WriteCall<P, A, R>, steps: Steps<A, R>, previous: Free, hasRead: boolean) => {
-  const { slot, permit, deliver } = steps
-  const send = (approvedBy?: string): Effect.Effect<SendResult<A>, ToolError, R> => {
-    const sending = claimAndSend(call, previous, approvedBy, deliver)
-    if (call.deadlineAt === Infinity) return sending
-    return withNow((now) => (now >= call.deadlineAt ? tooLate(hasRead) : sending))
+/** What an inquiry says of a write that is free. */
+const reportFree = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
+  call: WriteCall<P, A, R>,
+  gates: Gates<A, R>,
+  previous: Free
+): Effect.fn.Return<never, ToolError> {
+  if (gates.reportPermit) yield* gates.reportPermit(previous)
+  if (call.write.isIdempotent && (previous === undefined || previous.state.mayHaveLanded)) {
+    call.status.mayHaveLanded = true
+    return yield* permanent({ code: "cancelled", message: `${call.intent.tool} was cut short before it had a result.` })
   }
+  if (previous) return yield* didNotHappen(previous)
+  call.status.state = "unrecorded"
+  return yield* recordGone(unrecorded(call))
+})
+
+type Attempted<A> = Committed<A> | { readonly _tag: "Stopped"; readonly error: Classified }
+
+const stopped = (error: Classified) => Effect.succeed({ _tag: "Stopped", error } as const)
+
+const passGates = <P, A, R>(call: WriteCall<P, A, R>, gates: Gates<A, R>, previous: Free, hasRead: boolean) => {
+  const { admit, slot, permit } = gates
+  const commit = (permitted: Permit): Effect.Effect<Committed<A>, ToolError, R> =>
+    call.deadlineAt === Infinity
+      ? gates.commit(previous, permitted)
+      : withNow((now) => (now >= call.deadlineAt ? tooLate(hasRead) : gates.commit(previous, permitted)))
   const permitted: Effect.Effect<Attempted<A>, ToolError, R> = permit
     ? Effect.matchEffect(
-        Effect.suspend(() => permit(previous)),
-        { onFailure: (error) => Effect.succeed({ _tag: "NotPermitted", error } as const), onSuccess: send }
+        Effect.suspend(() => permit(previous, hasRead)),
+        { onFailure: stopped, onSuccess: commit }
       )
-    : send()
-  return slot ? inSlot(slot, permitted, byDeadline(call.deadlineAt, hasRead)) : permitted
+    : commit({})
+  const queued = slot ? inSlot(slot, permitted, byDeadline(call.deadlineAt, hasRead)) : permitted
+  return admit ? Effect.matchEffect(admit, { onFailure: stopped, onSuccess: () => queued }) : queued
 }
 
 export const performWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   call: WriteCall<P, A, R>,
-  steps: Steps<A, R>
+  gates: Gates<A, R>
 ): Effect.fn.Return<Written<A>, ToolError, R> {
   const { write, store, intent, deadlineAt, status } = call
 
-  // Most writes are new, so a call claims at once, and reads only if that fails. But a replay never waits or is checked.
-  const mustWait = steps.slot !== undefined && !hasFreeSlot(steps.slot)
-  let hasRead = !call.maySend || mustWait || steps.permit !== undefined || intent.occurrence > 1
-  const firstLooks = { owner: store, name: "", limit: FIRST_LOOKS_AT_ONCE }
+  // A replay must not wait for a slot, so a call that would have to wait reads first.
+  const mustWait = gates.slot !== undefined && !hasFreeSlot(gates.slot)
+  let hasRead = !call.maySend || mustWait || gates.readsFirst || intent.occurrence > 1
+  const firstReads = { owner: store, name: "", limit: FIRST_READS_AT_ONCE }
   let record: WriteRecord | undefined
   if (!call.maySend) record = yield* readRecord(call)
-  else if (hasRead) record = yield* inSlot(firstLooks, readRecord(call), byDeadline(deadlineAt, false))
+  else if (hasRead) record = yield* inSlot(firstReads, readRecord(call), byDeadline(deadlineAt, false))
 
   /** Set once this call has sent and is in doubt. From then on it never sends. */
   let sent: { readonly error: Classified; readonly own: WriteRecord } | undefined
@@ -135,27 +157,25 @@ export const performWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R
     if (shared && call.maySend) return yield* fromFailure(shared)
 
     if (previous?.state.unconfirmedParams !== undefined) {
-      const confirmation = yield* confirmRefusal(call, previous)
+      // A service that honours the key makes one change, whether or not a hidden send has arrived.
+      const isSameKey = write.resend === "same-key" && nextKeyOf(previous, intent) === previous.idempotencyKey
+      const confirm = isSameKey && call.maySend ? confirmRefusal : awaitConfirmation
+      const confirmation = yield* confirm(write, store, previous, deadlineAt)
       if (confirmation._tag === "Overturned") {
         record = confirmation.record ?? (yield* readRecord(call))
         continue
       }
-      previous = confirmation.previous
+      if (confirmation._tag === "Stands") noteRecord(status, (previous = confirmation.previous))
     }
-    if (!call.maySend) {
-      if (steps.reportPermit) yield* steps.reportPermit(previous)
-      if (previous) return yield* didNotHappen(previous)
-      status.state = "unrecorded"
-      return yield* recordGone(unrecorded(call))
-    }
+    if (!call.maySend) return yield* reportFree(call, gates, previous)
     if (intent.occurrence > 1) yield* requireEarlierOccurrence(call)
 
-    const result: Attempted<A> = yield* permitAndSend(call, steps, previous, hasRead)
+    const result: Attempted<A> = yield* passGates(call, gates, previous, hasRead)
     if (result._tag === "Landed") return { value: result.value, replayed: false }
     if (result._tag === "InDoubt") sent = result
     record = result._tag === "InDoubt" ? result.record : yield* readRecord(call)
-    // A replay or a doubt that has appeared meanwhile says more than a refusal.
-    if (result._tag === "NotPermitted" && (!record || isIn(record, "NotApplied"))) return yield* result.error
+    // A replay or a doubt that has appeared meanwhile says more than a gate's refusal.
+    if (result._tag === "Stopped" && hasRead && (!record || isIn(record, "NotApplied"))) return yield* result.error
   }
   const why = "other calls kept changing its record"
   const last = record ?? sent?.own

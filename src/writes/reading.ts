@@ -54,5 +54,6 @@ export const sentParamsOf = ({ state }: RecordIn<"InFlight" | "Unknown">): strin
 export const doubtOf = (record: WriteRecord | undefined, now: number): Doubt | undefined => {
   if (isIn(record, "Unknown")) return { ...record.state, params: sentParamsOf(record) }
   if (!isIn(record, "InFlight") || isLeased(record, now)) return undefined
-  return { params: sentParamsOf(record), endedAt: record.state.leaseUntil }
+  const forPerson = record.earlierLanding && { onlyPersonSettles: true }
+  return { params: sentParamsOf(record), endedAt: record.state.leaseUntil, ...forPerson }
 }

@@ -14,7 +14,7 @@ const optionalText = Schema.optionalKey(Schema.String)
 const flag = Schema.optionalKey(Schema.Boolean)
 
 /** Enough of an owner's error for the calls that waited on it, in any process, to fail the same way. */
-const Failure = Schema.Struct({
+export const Failure = Schema.Struct({
   code: Schema.String,
   message: Schema.String,
   retryAfterMs: Schema.optionalKey(Schema.Finite),
@@ -154,6 +154,8 @@ export const WriteRecord = Schema.Struct({
   history: Schema.optionalKey(Schema.Array(HistoryEntry)),
   /** Set by bookkeeping, to the version before it: a person who saw that one is not out of date. */
   shownVersion: optionalText,
+  /** Set when word of a landing is noted. A person who saw this earlier version may still decide that the write happened. */
+  versionBeforeLanding: optionalText,
   /** The reconcilers' shared plan for a write in doubt. */
   followUp: Schema.optionalKey(
     Schema.Struct({ dueAt: Instant, backoff: Schema.Int, noticeDueAt: Schema.optionalKey(Instant), notified: flag })

@@ -37,7 +37,11 @@ const storedValue = /* @__PURE__ */ Effect.fnUntraced(function* <A>(
   // Undecoded, a secret in the stored JSON would look like any other field.
   const shown = typeof text !== "string" || mayHoldSecrets(codec.schema.ast) ? undefined : JSON.parse(text)
   const lost = record.state.resultTooLarge ? "was too large to keep" : "cannot be read"
-  return yield* keyConflict(record, differs ?? `, but its result ${lost}`, shown)
+  return yield* keyConflict(
+    record,
+    differs ?? `, but its result ${lost}. The write was made and it stands, so tell the user that`,
+    shown
+  )
 })
 
 /** `found` is the value, if this call's own query has just given it. `isOwn` is true if this call sent the write. */

@@ -1,11 +1,10 @@
-import type { PermanentError } from "../errors/colours.ts"
 import type { WriteRecord } from "./record.ts"
 import type { Intent } from "./transitions.ts"
 
 /**
- * - `unsent`: the call has changed nothing, and knows of no doubt.
+ * - `unsent`: the call has made no change that must not be made again, and it knows of no doubt.
  * - `unrecorded`: an inquiry found no record.
- * - `in_doubt`: it may have landed, whoever sent it.
+ * - `in_doubt`: the write may have landed, whoever sent it.
  */
 export type WriteState = "unsent" | "unrecorded" | "awaiting_approval" | "in_doubt" | "applied"
 
@@ -17,12 +16,12 @@ export interface WriteStatus {
   idempotencyKey: string | undefined
   /** Set as soon as this call's own send has succeeded. */
   landed: { readonly value: unknown } | undefined
-  /** Set when the call was given another's result: the time of that call's claim. */
+  /** Set when the call was given the result of another call: the time of that call's claim. */
   replayOf: number | undefined
-  /** Set once a step of a sequence is over. Until then, `in_doubt` may only mean that it is being sent. */
-  hasEnded?: true
-  /** What a step was told when it stopped for approval. */
-  approvalRequired?: PermanentError
+  /** With `unsent`: the write was refused, and until `verify` is asked at this time or later, that may hide a send. */
+  confirmAt?: number | undefined
+  /** With `unsent`: the write is idempotent, and an attempt of it may have landed. */
+  mayHaveLanded?: boolean | undefined
 }
 
 export const statusOf = (intent: Intent): WriteStatus => ({
@@ -30,14 +29,20 @@ export const statusOf = (intent: Intent): WriteStatus => ({
   state: "unsent",
   idempotencyKey: undefined,
   landed: undefined,
-  replayOf: undefined
+  replayOf: undefined,
+  confirmAt: undefined,
+  mayHaveLanded: undefined
 })
 
 const states = { InFlight: "in_doubt", Unknown: "in_doubt", Applied: "applied", NotApplied: "unsent" } as const
 
 export const noteRecord = (status: WriteStatus, record: WriteRecord | undefined): void => {
   if (record === undefined) return
-  const isAnothers = record.state._tag === "Applied" && record.paramsHash !== status.intent.paramsHash
-  status.state = isAnothers ? "unsent" : states[record.state._tag]
-  status.idempotencyKey = record.idempotencyKey
+  const { state, paramsHash, idempotencyKey } = record
+  const isAnothers = state._tag === "Applied" && paramsHash !== status.intent.paramsHash
+  const refusal = state._tag === "NotApplied" ? state : undefined
+  status.state = isAnothers ? "unsent" : states[state._tag]
+  status.idempotencyKey = idempotencyKey
+  status.confirmAt = refusal?.confirmAt
+  status.mayHaveLanded = refusal?.mayHaveLanded
 }

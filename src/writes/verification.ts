@@ -6,12 +6,13 @@ import { logProblem } from "../telemetry/logs.ts"
 import type { WriteDefinition } from "./definition.ts"
 import { storedResult } from "./definition.ts"
 import type { Doubt } from "./reading.ts"
+import { isIn } from "./reading.ts"
 import type { WriteRecord } from "./record.ts"
 import { askVerify } from "./statusQuery.ts"
-import { stamp, updateRecord } from "./store/access.ts"
+import { stamp, storeUnavailable, updateRecord, withStoreTimeout } from "./store/access.ts"
 import type { Service } from "./store/service.ts"
-import type { Answer, Stamp } from "./transitions.ts"
-import { answerNames, applyVerdict, noteAnswer } from "./transitions.ts"
+import type { Answer, Landing, Received, Stamp } from "./transitions.ts"
+import { answerNames, applyVerdict, noteAnswer, receiveLanding } from "./transitions.ts"
 
 export type QueryResult<A> =
   /** Asking again cannot help. `why` completes the sentence "It is in doubt because …". */
@@ -29,18 +30,43 @@ export type QueryResult<A> =
   | { readonly _tag: "RuledOut"; readonly record: WriteRecord }
   | { readonly _tag: "Changed" }
 
-/** Stores a change that shows that a write happened. That stays true if it cannot be stored, so this never fails. */
-export const storeSuccess = (
+const LANDING_TRIES = 8
+
+/**
+ * Stores a query's answer that the write `asked` about has landed, whatever its record has become since. That answer
+ * stays true if it cannot be stored, so this never fails. It gives the record as it stands, or as it should.
+ */
+export const storeLanding = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
+  write: WriteDefinition<P, A, R>,
   store: Service,
-  record: WriteRecord,
-  change: (record: WriteRecord, stamp: Stamp) => WriteRecord | undefined,
+  asked: WriteRecord,
+  params: string,
+  value: A,
   deadlineAt: number
-): Effect.Effect<WriteRecord | undefined> =>
-  Effect.catch(updateRecord(store, record, change, deadlineAt), (error) => {
-    const { tool, writeId } = record
-    const summary = "A verified write could not be stored."
-    return Effect.as(logProblem("Error", summary, { tool, writeId }, Cause.fail(error)), undefined)
+): Effect.fn.Return<{ readonly record: WriteRecord; readonly stored: boolean }> {
+  const { tool, writeId, idempotencyKey } = asked
+  const result = yield* storedResult(write.result, value, asked)
+  const happening = { event: "verified", outcome: "applied" } as const
+  const landing: Landing = { source: "verify", happening, idempotencyKey, result, about: asked, params }
+  let wanted = asked
+  const storing = Effect.gen(function* () {
+    let current: WriteRecord | undefined = asked
+    for (let tries = 0; tries < LANDING_TRIES; tries++) {
+      // If the record was settled and pruned meanwhile, the answer brings it back.
+      const { next }: Received = receiveLanding(current ?? asked, landing, yield* stamp)
+      wanted = next ?? current ?? asked
+      const version: string | undefined = current?.version
+      const save = () => (version === undefined ? store.insert(wanted) : store.compareAndSet(version, wanted))
+      if (next === undefined || (yield* withStoreTimeout(save, deadlineAt))) return true
+      current = yield* withStoreTimeout(() => store.read(writeId), deadlineAt)
+    }
+    return yield* storeUnavailable("The write's record kept changing.")
   })
+  const stored = yield* Effect.catch(storing, (error) =>
+    Effect.as(logProblem("Error", "A verified write could not be stored.", { tool, writeId }, Cause.fail(error)), false)
+  )
+  return { record: wanted, stored }
+})
 
 /** It fails only when the store does. No query runs past `deadlineAt`. */
 export const verifyOnce = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
@@ -70,18 +96,14 @@ export const verifyOnce = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   }
 
   const { verdict, askedAt } = reply
-  const answer: Answer =
-    verdict._tag === "Applied"
-      ? { _tag: "Applied", result: yield* storedResult(write.result, verdict.value, record) }
-      : { _tag: verdict._tag, askedAt }
-  const settle = (current: WriteRecord, at: Stamp) => applyVerdict(current, doubt, answer, write.settleAfter, at)
-  const settled = settle(record, yield* stamp)
-  if (settled === undefined) return yield* unsettled(answerNames[verdict._tag])
-
   if (verdict._tag === "Applied") {
-    const stored = yield* storeSuccess(store, record, settle, deadlineAt)
-    return { _tag: "Landed", value: verdict.value, record: stored ?? settled, stored: stored !== undefined }
+    const landing = yield* storeLanding(write, store, record, doubt.params, verdict.value, deadlineAt)
+    const isApplied = isIn(landing.record, "Applied") || !landing.stored
+    return isApplied ? { _tag: "Landed", value: verdict.value, ...landing } : { _tag: "Changed" }
   }
+  const answer: Answer = { _tag: verdict._tag, askedAt }
+  const settle = (current: WriteRecord, at: Stamp) => applyVerdict(current, doubt, answer, write.settleAfter, at)
+  if (settle(record, yield* stamp) === undefined) return yield* unsettled(answerNames[verdict._tag])
   const stored = yield* updateRecord(store, record, settle, deadlineAt)
   return stored ? { _tag: "RuledOut", record: stored } : { _tag: "Changed" }
 })

@@ -184,7 +184,7 @@ it("SqlStore.write throws for a guard that it would not apply", () => {
     description: "",
     parameters: Schema.Void,
     success: Schema.Void,
-    needsApproval: true
+    verify: () => Effect.void
   }
-  expect(() => SqlStore.write({ ...options, key: () => "a", run: () => Effect.void })).toThrow("needsApproval")
+  expect(() => SqlStore.write({ ...options, key: () => "a", run: () => Effect.void })).toThrow("verify")
 })

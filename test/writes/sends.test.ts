@@ -24,7 +24,7 @@ describe("a send that succeeds", () => {
   scenario("gives the value when it cannot be stored, logs that, and keeps the key blocked", function* (world) {
     const remote = FakeRemote.make()
     world.interference.compareAndSet = () => storeDown
-    expect(yield* refundOn(remote).call(order)).toEqual(R1)
+    expect(yield* timed(refundOn(remote).call(order))).toEqual({ at: 3150, outcome: R1 })
     expect(world.logs).toEqual([expect.stringContaining("could not be stored")])
     expect(yield* failureOf(refundOn(remote).call(order))).toMatchObject({ _tag: "DangerousError" })
     expect(remote.sends).toHaveLength(1)

@@ -132,14 +132,21 @@ describe("an owner that stalled past its lease", () => {
     ["lose-request", false],
     ["none", true]
   ] as const) {
-    scenario(`logs a conflict, and changes nothing, once a ${fault} send holds the record`, function* (world) {
-      const resume = yield* stalled(Effect.succeed(late))
-      yield* Confirmations.resolve(world.record(), Verdict.notApplied, { by, newKey })
-      yield* start(Effect.ignore(refundOn(FakeRemote.make({ sends: [fault] })).call(order)))
-      const before = world.record()
-      expect(yield* resume).toMatchObject({ success: late })
-      expect([world.record(), world.logs]).toEqual([before, [expect.stringContaining("Conflict")]])
-    })
+    scenario(
+      `logs a conflict, and leaves the write to a person, once a ${fault} send holds the record`,
+      function* (world) {
+        const resume = yield* stalled(Effect.succeed(late))
+        yield* Confirmations.resolve(world.record(), Verdict.notApplied, { by, newKey })
+        yield* start(Effect.ignore(refundOn(FakeRemote.make({ sends: [fault] })).call(order)))
+        expect(yield* resume).toMatchObject({ success: late })
+        expect(world.logs).toEqual([expect.stringContaining("Conflict")])
+        yield* TestClock.adjust(30_000)
+        expect(world.record().state).toMatchObject({ _tag: "Unknown", onlyPersonSettles: true })
+        expect(world.record().history).toContainEqual(
+          expect.objectContaining({ event: "succeeded", message: JSON.stringify(late) })
+        )
+      }
+    )
   }
 
   for (const code of ["business_reject", "internal_error"] as const) {

@@ -5,6 +5,7 @@ import type { Guard } from "../../toolbox/loopGuard/guard.ts"
 import { notRun } from "../../toolbox/results/inspect.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
 import type { Toolbox } from "../../toolbox/Toolbox.ts"
+import { makeRun } from "../../tools/run.ts"
 import type { Emit } from "./events.ts"
 import { announceRetries } from "./events.ts"
 import type { Call } from "./outcome.ts"
@@ -22,7 +23,11 @@ export const runCalls = <R>(
 ): Effect.Effect<Array<ToolResult>, never, R> => {
   const answers = answerAll(toolbox, calls, {
     guard,
-    holdWrites,
+    run: makeRun(
+      holdWrites === undefined
+        ? []
+        : [["", { state: holdWrites.includes("approval") ? "awaiting_approval" : "in_doubt" }]]
+    ),
     onRetry: announceRetries(emit, calls),
     onResult: (id, result) => {
       const call = calls.find((made) => made.id === id)

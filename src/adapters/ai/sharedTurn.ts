@@ -6,35 +6,30 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { Scope } from "effect/Scope"
-import * as Semaphore from "effect/Semaphore"
 import { ParentSpan } from "effect/Tracer"
 import { answerOne } from "../../toolbox/answer.ts"
-import { reasonToHoldWrites } from "../../toolbox/batch.ts"
 import { CurrentGuard } from "../../toolbox/loopGuard/guard.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
 import type { Call, Toolbox } from "../../toolbox/Toolbox.ts"
+import type { Run } from "../../tools/run.ts"
+import { inOrder, makeRun } from "../../tools/run.ts"
 import type { Kind } from "../../tools/Tool.ts"
 
-interface SharedTurn {
-  readonly oneAtATime: Semaphore.Semaphore
-  holdWrites: string | undefined
-}
-
-const CurrentSharedTurn = Context.Reference<SharedTurn | undefined>("effect-triage/SharedTurn", {
+const CurrentSharedTurn = Context.Reference<Run | undefined>("effect-triage/SharedTurn", {
   defaultValue: () => undefined
 })
 
-const turns = new WeakMap<object, SharedTurn>()
+const turns = new WeakMap<object, Run>()
 
 /** Effect AI gives a turn no name. But `generateText` has a span of its own, and `streamText` a scope. */
-const turnIn = (context: Context.Context<never>): SharedTurn | undefined => {
+const turnIn = (context: Context.Context<never>): Run | undefined => {
   // Only a `LanguageModel` provides this. Code that calls `handle` by itself has no turns that we can see.
   if (Context.getOrUndefined(context, IdGenerator) === undefined) return undefined
   const span = Context.getOrUndefined(context, ParentSpan)
   const isWhole = span?._tag === "Span" && span.name === "LanguageModel.generateText"
   const key = isWhole ? span : Context.getOrUndefined(context, Scope)
   if (key === undefined) return undefined
-  const turn = turns.get(key) ?? { oneAtATime: Semaphore.makeUnsafe(1), holdWrites: undefined }
+  const turn = turns.get(key) ?? makeRun()
   turns.set(key, turn)
   return turn
 }
@@ -54,13 +49,8 @@ export const withTurns = <Tools extends Record<string, AiTool.Any>>(
 
 /** `toolbox.execute`, but a write waits for the turn's earlier ones, and is cancelled if one of them holds the rest. */
 export const executeInTurn = <R>(toolbox: Toolbox<R>, kind: Kind, call: Call): Effect.Effect<ToolResult, never, R> =>
-  Effect.flatMap(CurrentSharedTurn, (turn) => {
-    if (turn === undefined || kind === "read") return toolbox.execute(call)
-    return turn.oneAtATime.withPermit(
-      Effect.gen(function* () {
-        const { result } = yield* answerOne(toolbox, call, { guard: yield* CurrentGuard, holdWrites: turn.holdWrites })
-        turn.holdWrites ??= reasonToHoldWrites(result)
-        return result
-      })
-    )
+  Effect.flatMap(CurrentSharedTurn, (run) => {
+    if (run === undefined || kind === "read") return toolbox.execute(call)
+    const answer = Effect.flatMap(CurrentGuard, (guard) => answerOne(toolbox, call, { guard, run }))
+    return Effect.map(inOrder(run, answer), ({ result }) => result)
   })

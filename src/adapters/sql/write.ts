@@ -1,28 +1,27 @@
 /** `SqlStore.write`: checks its options, and puts the tool together. */
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { isSqlError } from "effect/sql/SqlError"
 import { toError } from "../../errors/classify/toError.ts"
-import type { DangerousError, PermanentError, ToolError, TransientError } from "../../errors/ToolError.ts"
+import type { DangerousError, PermanentError, TransientError } from "../../errors/ToolError.ts"
 import * as Check from "../../internal/options.ts"
-import type { Call, Scope } from "../../tools/call.ts"
-import { noteWrite } from "../../tools/call.ts"
-import { jsonCodec } from "../../tools/codec.ts"
-import { asEnclosing, assemble, describe, policyOf } from "../../tools/define.ts"
-import type { CommonOptions, CommonSpec, WriteOptions as RemoteOptions } from "../../tools/options.ts"
-import { begin } from "../../tools/pipeline.ts"
-import type { Tool } from "../../tools/types.ts"
+import type { OwnParts } from "../../tools/defineWrite.ts"
+import { defineWrite } from "../../tools/defineWrite.ts"
+import type {
+  ApprovalRuling,
+  CommonOptions,
+  CommonSpec,
+  GateOptions,
+  WriteOptions as RemoteOptions
+} from "../../tools/options.ts"
+import type { Any, Tool } from "../../tools/types.ts"
 import { effectful, guarded } from "../../tools/userCode.ts"
-import type { Write } from "../../tools/writeDefinition.ts"
-import { intentOf } from "../../tools/writeDefinition.ts"
-import { originOf } from "../../tools/writePipeline.ts"
+import type { WriteNeeds } from "../../tools/write.ts"
 import type { RunContext } from "../../writes/definition.ts"
-import { statusOf } from "../../writes/status.ts"
-import { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
+import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import { unusable } from "./failures.ts"
-import { performLocalWrite } from "./localWrite.ts"
+import { commitLocally } from "./localWrite.ts"
 import { ownDatabaseOf } from "./operations.ts"
 
 /** What the `run` of `SqlStore.write` gets beside the parameters. */
@@ -32,23 +31,78 @@ export interface WriteContext extends RunContext {
 }
 
 /** The options of `SqlStore.write`. `concurrency` is 8 by default, since each call holds a connection. */
-export interface WriteOptions<Name extends string, P, A, R = never, Scoped extends boolean = false>
+export interface WriteOptions<
+  Name extends string,
+  P,
+  A,
+  R = never,
+  Scoped extends boolean = false,
+  R2 = never,
+  Ruling extends ApprovalRuling = never,
+  Max extends number = never
+>
   extends
     Omit<CommonOptions<Name, P, A>, keyof CommonSpec<P, A>>,
     CommonSpec<P, A, Scoped>,
+    GateOptions<P, R2, Ruling>,
     Pick<RemoteOptions<Name, P, A, R, R>, "key" | "storedAs"> {
   /** Runs statements on `sql`. If it fails they are rolled back, and after a transient failure it runs again. */
   readonly run: (
     params: NoInfer<P>,
     context: WriteContext
   ) => Effect.Effect<NoInfer<A>, TransientError | PermanentError | SqlError, R>
+  /** How many times one key may be written on purpose, up to 1,000. 1 by default. */
+  readonly maxOccurrences?: Max | undefined
 }
+
+type Write<Name extends string, P, A, R> = Tool<
+  "write",
+  Name,
+  P,
+  A,
+  TransientError | PermanentError | DangerousError,
+  R | IdempotencyStore
+>
+
+type Options<P, A, R> = WriteOptions<string, P, A, R, boolean, R, ApprovalRuling, number>
 
 /** Fewer than the ten connections of a default pool, so that other writes can still be claimed. */
 const TRANSACTIONS_AT_ONCE = 8
 
-/** Options of `Tool.write` that guard a write. Ignoring one would be worse than refusing it. */
-const UNSUPPORTED = ["check", "needsApproval", "maxOccurrences", "verify"]
+const ownPartsOf = <P, A, R>(owner: string, options: Options<P, A, R>): OwnParts<P, A, R> => {
+  const { name } = options
+  const key = Check.callback(`${owner}key`, options.key)
+  const code = effectful(`${owner}run`, options.run)
+  return {
+    keyOf: (params) => key(params),
+    // The user's `run` needs a transaction, which only the commit below has.
+    run: () => unusable(`${name} can be run only by calling the tool.`),
+    isIdempotent: false,
+    resend: "not-applied",
+    verify: undefined,
+    verifyFor: 0,
+    settleAfter: undefined,
+    committerFor: (writing) => {
+      const { store, params } = writing
+      const own = ownDatabaseOf(store)
+      if (own === undefined) {
+        return unusable(`${name} was not run. It writes to the store's own database, so it needs SqlStore.layer().`)
+      }
+      const run = (context: RunContext) =>
+        guarded(name, params, () =>
+          Effect.mapError(code(params, { ...context, sql: own.sql }), (error) =>
+            isSqlError(error) ? toError(error, {}) : error
+          )
+        )
+      const local = { writing, transact: own.transact, run }
+      return {
+        slotOwner: store,
+        readsFirst: true,
+        commit: (previous, permit) => commitLocally(local, previous, permit)
+      }
+    }
+  }
+}
 
 /**
  * Defines a write to the store's own database. Its statements commit in one transaction with its record, so it happens
@@ -70,77 +124,28 @@ const UNSUPPORTED = ["check", "needsApproval", "maxOccurrences", "verify"]
  * })
  * ```
  */
-export function write<const Name extends string, P, A, R = never, Scoped extends boolean = false>(
-  options: WriteOptions<Name, P, A, R, Scoped>
-): Tool<
-  "write",
-  Name,
+export function write<
+  const Name extends string,
   P,
   A,
-  TransientError | PermanentError | DangerousError,
-  R | IdempotencyStore | (Scoped extends true ? Scope : never)
->
-export function write<P, A, R>(
-  options: WriteOptions<string, P, A, R, boolean>
-): Tool<"write", string, P, A, ToolError, R | IdempotencyStore> {
-  const owner = `SqlStore.write(${JSON.stringify(options.name)}): `
-  const described = describe(owner, options, true)
-  const policy = policyOf(owner, options, TRANSACTIONS_AT_ONCE)
-  const { name, timeout } = policy
-  const storedAs = Check.text(`${owner}storedAs`, options.storedAs ?? name)
-  const key = Check.callback(`${owner}key`, options.key)
-  const code = effectful(`${owner}run`, options.run)
-  for (const option of UNSUPPORTED) {
-    const given: unknown = Reflect.get(options, option)
-    if (given !== undefined) Check.reject(owner + option, "left out, since only Tool.write has it", given)
-  }
-
-  const definition: Write<P, A, R> = {
-    params: jsonCodec(described.parameters),
-    result: jsonCodec(described.success),
-    timeout,
-    maxOccurrences: 1,
-    verify: undefined,
-    verifyFor: 0,
-    settleAfter: undefined,
-    resend: "not-applied",
-    check: undefined,
-    needsApproval: undefined,
-    // It is read by those who ask what kind of write this is. The user's `run` needs a transaction, which `invoke` has.
-    run: () => unusable(`${name} can be run only by calling the tool.`)
-  }
-  const identify = (params: P, call: Call) => intentOf(storedAs, definition.params, key, params, call)
-
-  const invoke = Effect.fnUntraced(function* (params: P, call: Call) {
-    const services = yield* Effect.context<IdempotencyStore>()
-    const store = Context.get(services, IdempotencyStore)
-    const own = ownDatabaseOf(store)
-    if (own === undefined) {
-      return yield* unusable(
-        `${name} was not run. It writes to the store's own database, so it needs SqlStore.layer().`
-      )
+  R = never,
+  Scoped extends boolean = false,
+  R2 = never,
+  Ruling extends ApprovalRuling = never,
+  Max extends number = never
+>(
+  options: WriteOptions<Name, P, A, R, Scoped, R2, Ruling, Max>
+): [Max] extends [never]
+  ? Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>>
+  : Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>> & {
+      /** The same write, made on purpose for the nth time. It is claimed only when occurrence n − 1 is applied. */
+      readonly occurrence: (n: number) => Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>>
     }
-    const intent = yield* identify(params, call)
-    const status = statusOf(intent)
-    noteWrite(call, status)
-    const run = (context: RunContext) =>
-      guarded(name, params, () =>
-        Effect.mapError(code(params, { ...context, sql: own.sql }), (error) =>
-          isSqlError(error) ? toError(error, {}) : error
-        )
-      )
-    const { maySend } = call
-    const origin = originOf(call, services)
-    const isPartOfSend = call.outerSend !== undefined
-    return yield* begin(policy, call, (dependency, deadlineAt) => {
-      const writeCall = { write: definition, store, intent, deadlineAt, status, maySend, origin, isPartOfSend }
-      return asEnclosing(call, performLocalWrite({ policy, call, dependency, writeCall, transact: own.transact, run }))
-    })
-  })
-  return assemble<"write", string, P, A, ToolError, R | IdempotencyStore>("write", described, {
-    write: definition,
-    storedAs,
-    identify,
-    invoke
-  })
+export function write<P, A, R>(options: Options<P, A, R>): Any {
+  const define = (owner: string) => ownPartsOf(owner, options)
+  const ownOptions = ["key", "maxOccurrences"]
+  return defineWrite(
+    { maker: "SqlStore.write", isRemote: false, defaultConcurrency: TRANSACTIONS_AT_ONCE, ownOptions, define },
+    options
+  )
 }

@@ -40,8 +40,12 @@ export const listForPerson = Effect.fnUntraced(function* (
 ): Effect.fn.Return<WriteRecord, Classified> {
   const record = yield* readRecord(intent.writeId)
   if (record) return yield* reopenForPerson(record, note, execution, intent.params)
-  const listed = listUnrecorded(intent, note, yield* stamp, { labels: yield* CurrentLabels, execution })
-  return yield* insertRecord({ ...listed, state: { ...listed.state, onlyPersonSettles: true } } as WriteRecord)
+  const listed = listUnrecorded(intent, note, yield* stamp, {
+    labels: yield* CurrentLabels,
+    execution,
+    onlyPersonSettles: true
+  })
+  return yield* insertRecord(listed)
 })
 
 export const reopenForPerson = (

@@ -10,6 +10,7 @@ import { safeText } from "../../redaction/text.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { CallOptions } from "../../tools/call.ts"
 import { beginCall, EnclosingCall } from "../../tools/call.ts"
+import { openSteps } from "../../tools/steps.ts"
 import { isIn, isUnsettled } from "../../writes/reading.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import type { WriteStatus } from "../../writes/status.ts"
@@ -31,7 +32,7 @@ export type Undo<A, R> = (result: A) => Effect.Effect<unknown, ToolError, R>
 const asOneCall = <R>(self: Effect.Effect<unknown, ToolError, R>, options: CallOptions) =>
   Effect.withFiber((fiber) => {
     const call = beginCall(fiber, options)
-    call.collectsWrites = true
+    openSteps(call)
     const exit = Effect.exit(Effect.provideService(self, EnclosingCall, { call }))
     return Effect.map(exit, (ended) => ({ exit: ended, writes: call.writes }))
   })

@@ -14,8 +14,8 @@ import type { Answer } from "../turn.ts"
 export interface Job<R> {
   readonly name: string
   readonly kind: Kind
-  /** The call begins only after this. It must not reject. */
-  readonly after: Promise<unknown> | undefined
+  /** The call begins only after this. */
+  readonly after: Effect.Effect<void> | undefined
   readonly signal: AbortSignal | undefined
   readonly answer: (cancelled: Effect.Effect<void> | undefined) => Effect.Effect<Answer, never, R>
 }
@@ -61,13 +61,13 @@ export const answerAsPromise = async <R, E>(
     began = true
     return answer
   })
-  const inTurn = after ? Effect.promise(() => after).pipe(Effect.andThen(begin)) : begin
+  const inOrder = after ? Effect.andThen(after, begin) : begin
 
   let exit: Exit.Exit<Answer, E>
   try {
     if (signal?.aborted) onAbort()
     signal?.addEventListener("abort", onAbort)
-    exit = await runtime.runPromiseExit(inTurn, { signal: waiting.signal })
+    exit = await runtime.runPromiseExit(inOrder, { signal: waiting.signal })
     signal?.removeEventListener("abort", onAbort)
   } catch (defect) {
     exit = Exit.die(defect)

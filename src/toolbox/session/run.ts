@@ -1,15 +1,15 @@
-/** The state of one run: its loop guard, its queue of writes, and whether they are held. */
+/** A session is a run that lasts as long as its caller keeps it, with a loop guard. */
 import type * as Effect from "effect/Effect"
 import type * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Check from "../../internal/options.ts"
-import { doubtAmong } from "../../tools/sequence.ts"
+import { holdOf, makeRun, takePlace } from "../../tools/run.ts"
 import { withLabels, withScope } from "../../tools/Tool.ts"
 import { checkLabels } from "../../writes/labels.ts"
 import { answerOne } from "../answer.ts"
 import { plainNames } from "../catalog.ts"
 import type { Guard, Options as Limits } from "../loopGuard/guard.ts"
 import { guardFactory } from "../loopGuard/guard.ts"
-import { awaitsApproval, isLoop, isRed } from "../results/inspect.ts"
+import { isLoop, isRed } from "../results/inspect.ts"
 import type { ToolResult } from "../results/ToolResult.ts"
 import type { Answer } from "../turn.ts"
 import type { Call, Definition, Toolbox } from "../types.ts"
@@ -40,17 +40,11 @@ export interface Session {
 /** Gives a call its scope and labels, or answers in its place. */
 export type InContext = <R>(call: Effect.Effect<Answer, never, R>) => Effect.Effect<Answer, never, R>
 
-/** The toolbox forgives some spellings of a name, and such a write must wait its turn too. */
+/** The toolbox forgives some spellings of a name, and such a write must wait for the earlier ones too. */
 const isWrite = (definitions: ReadonlyArray<Definition>, name: string): boolean => {
   const exact = definitions.find((known) => known.name === name)
   const meant = exact ? [exact] : definitions.filter((known) => plainNames(name).includes(known.name.toLowerCase()))
   return meant.some(({ kind }) => kind === "write")
-}
-
-const reasonToHold = ({ result, writes }: Answer): string | undefined => {
-  // A user's own `call` may have turned the red error into something else.
-  if (isRed(result) || doubtAmong(writes, "")) return "an earlier write of this run is in doubt"
-  return awaitsApproval(result) ? "an earlier write of this run is waiting for approval" : undefined
 }
 
 export const openSession = <R, E>(
@@ -60,35 +54,34 @@ export const openSession = <R, E>(
   inContext: InContext
 ): Session => {
   let definitions: ReadonlyArray<Definition> | undefined
-  let earlierWrites: Promise<unknown> = Promise.resolve()
-  let holdWrites: string | undefined
+  const run = makeRun()
   let hasLooped = false
 
   const execute: Session["execute"] = (call, options) => {
     // In JavaScript, a call can be any value at all.
     const name = typeof call?.name === "string" ? call.name : ""
     const kind = isWrite(toolbox.definitions, name) ? "write" : "read"
-    const answered = answerAsPromise(runtime, {
+    const place = kind === "write" ? takePlace(run) : undefined
+    return answerAsPromise(runtime, {
       name,
       kind,
-      after: kind === "write" ? earlierWrites : undefined,
+      after: place?.wait,
       signal: options?.signal,
-      answer: (cancelled) => inContext(answerOne(toolbox, call, { guard, holdWrites, cancelled }))
-    }).then((answer) => {
-      holdWrites ??= reasonToHold(answer)
-      hasLooped ||= isLoop(answer.result)
-      return answer.result
+      answer: (cancelled) => inContext(answerOne(toolbox, call, { guard, run, cancelled }))
+    }).then(({ result }) => {
+      // A call that was cut off with no answer has told the run nothing.
+      if (isRed(result) && holdOf(run)?.state !== "in_doubt") run.holds.set(name, { state: "in_doubt" })
+      place?.leave()
+      hasLooped ||= isLoop(result)
+      return result
     })
-    // A write that is cancelled while it waits ends early, and the next must still wait for those before it.
-    if (kind === "write") earlierWrites = earlierWrites.then(() => answered)
-    return answered
   }
   return {
     get definitions() {
       return (definitions ??= structuredClone(toolbox.definitions))
     },
     execute,
-    shouldStop: () => holdWrites !== undefined || hasLooped
+    shouldStop: () => holdOf(run) !== undefined || hasLooped
   }
 }
 

@@ -9,7 +9,6 @@ export const required = (status: WriteStatus, { approvalId, reason }: Request): 
   status.state = "awaiting_approval"
   const message = `${status.intent.tool} was not sent, because it needs a person's approval, which has been asked for.`
   const error = permanent({ code: "approval_required", approvalId, message: safeText(`${message} Reason: ${reason}`) })
-  status.approvalRequired = error
   return error
 }
 

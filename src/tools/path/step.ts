@@ -1,0 +1,87 @@
+/** One step of a sequence that has a path: what the path answers in its place, and what it learns from it. */
+import * as Effect from "effect/Effect"
+import type { Classified, ToolError } from "../../errors/colours.ts"
+import { mayHoldSecrets } from "../../redaction/secrets.ts"
+import type { WriteCall } from "../../writes/definition.ts"
+import { storedResult } from "../../writes/definition.ts"
+import { fromFailure, toFailure } from "../../writes/failures.ts"
+import { readRecord } from "../../writes/protocol.ts"
+import { isIn, mayHaveLanded } from "../../writes/reading.ts"
+import type { Written } from "../../writes/replay.ts"
+import { replay } from "../../writes/replay.ts"
+import { noteRecord } from "../../writes/status.ts"
+import type { Intent } from "../../writes/transitions.ts"
+import { settledRecord } from "../../writes/transitions.ts"
+import { currentTime } from "../../internal/now.ts"
+import type { OnPath } from "./follow.ts"
+import { loadPath } from "./follow.ts"
+import type { Path } from "./path.ts"
+import { askIdOf, countAsk, stepOf } from "./path.ts"
+import type { MadeStep } from "./stored.ts"
+
+/** In characters of JSON. A history or an engine keeps no larger result of a step. */
+const MAX_KEPT_RESULT = 32_000
+
+export const beginStep = (path: Path, intent: Intent): OnPath => {
+  path.met.add(intent.writeId)
+  path.unmet.delete(intent.writeId)
+  return { path, step: stepOf(intent, countAsk(path, intent.writeId)), begunBefore: path.begun++ }
+}
+
+/** Stands in for the record of a step that was made, and has been pruned since. */
+const standIn = ({ madeAt, result, ...step }: MadeStep) =>
+  settledRecord(step, { _tag: "Applied", ...(result !== undefined && { result }) } as const, {
+    now: madeAt,
+    version: ""
+  })
+
+/** Gives the step the answer that it got in an earlier run. It gives nothing if the step must take its usual way. */
+export const answerFromPath = Effect.fnUntraced(function* <P, A, R>(
+  { path, step }: OnPath,
+  call: WriteCall<P, A, R>
+): Effect.fn.Return<Written<A> | undefined, ToolError> {
+  yield* loadPath(path, call.store)
+  const refusal = path.passedOver.get(askIdOf(step))
+  const known = path.steps.get(step.writeId)
+  const made = path.made.get(step.writeId)
+  const hasChanged = path.isRerun && known !== undefined && known.paramsHash !== step.paramsHash
+  if (!refusal && !made && !hasChanged) return undefined
+
+  const record = (yield* readRecord(call)) ?? (made && standIn(made))
+  // A write that has landed since then is answered from its record, unless the sequence itself made it at a later ask.
+  if (refusal && (!mayHaveLanded(record) || (known?.ask ?? 0) > step.ask)) return yield* fromFailure(refusal.failure)
+  if (!path.isRerun || !isIn(record, "Applied") || record.paramsHash !== known?.paramsHash) return undefined
+
+  // The same call may compute other parameters when it runs again, such as a timestamp. It still means the same write.
+  const intent = { ...call.intent, paramsHash: record.paramsHash }
+  noteRecord(call.status, record)
+  call.status.state = "applied"
+  return yield* replay({ ...call, intent }, record, false)
+})
+
+export const noteMade = Effect.fnUntraced(function* <P, A, R>(
+  { path, step }: OnPath,
+  { write, intent }: WriteCall<P, A, R>,
+  { value, madeAt }: Written<A>
+): Effect.fn.Return<void> {
+  const known = path.steps.get(step.writeId)
+  if (known === undefined) path.unsaved.steps.push(step)
+  // A write that is asked for again at once was retried, and not passed over.
+  path.unsaved.refusals = path.unsaved.refusals.filter(({ writeId }) => writeId !== step.writeId)
+  if (!path.isRerun || path.made.has(step.writeId)) return
+
+  const stored = mayHoldSecrets(write.result.schema.ast) ? null : yield* storedResult(write.result, value, intent)
+  const result = (stored?.length ?? 0) > MAX_KEPT_RESULT ? null : stored
+  const paramsHash = madeAt === undefined ? step.paramsHash : (known ?? step).paramsHash
+  const at = Math.floor(madeAt ?? (yield* currentTime))
+  path.made.set(step.writeId, { ...step, paramsHash, madeAt: at, ...(result !== undefined && { result }) })
+})
+
+/** `refusal` is the step's error, if the write itself was refused. */
+export const noteNotMade = ({ path, step }: OnPath, refusal: Classified | undefined): void => {
+  const { writeId, ask } = step
+  path.met.delete(writeId)
+  if (path.passedOver.has(askIdOf(step))) return
+  if (path.steps.has(writeId)) path.unmet.add(writeId)
+  if (refusal) path.unsaved.refusals.push({ writeId, ask, failure: toFailure(refusal), begunBefore: path.begun })
+}

@@ -38,7 +38,10 @@ export interface Options<Tools extends ReadonlyArray<Tool.Any>, R> {
   readonly onNeedsPerson?: ((write: PendingWrite) => Effect.Effect<unknown, unknown, R>) | undefined
   /** How long after its send ended a write that might yet be verified is reported. 1 minute by default. */
   readonly notifyAfter?: Duration.Input | undefined
-  /** Called when a write of one of `tools` was in doubt and anyone has settled it. Deduplicate on `outcome.id`. */
+  /**
+   * Called when a write of one of `tools` was in doubt and anyone has settled it, or was refused and turns out to have
+   * landed. Deduplicate on `outcome.id`.
+   */
   readonly onSettled?: ((write: SettledWrite, outcome: Outcome) => Effect.Effect<unknown, unknown, R>) | undefined
   /** Called when a write of one of `tools` waits for approval. It needs `Approvals`. Deduplicate on `approvalId`. */
   readonly onNeedsApproval?: ((request: PendingApproval) => Effect.Effect<unknown, unknown, R>) | undefined

@@ -12,6 +12,7 @@ import { startApprovalDuties } from "./approvals.ts"
 import { startDuty } from "./duty.ts"
 import { isTimeForNotice, noticeDuty } from "./notices.ts"
 import { makeQueries } from "./queries.ts"
+import { refusalDuty } from "./refusals.ts"
 import type { Settings } from "./settings.ts"
 
 /** Sweeps in the background until the scope closes. */
@@ -56,5 +57,8 @@ export const startSweeping = Effect.fnUntraced(function* <R>(
     )
 
   for (const [what, sweep] of yield* startApprovalDuties(settings)) yield* repeat(what, sweep)
+  if (store.listUnconfirmed) {
+    yield* repeat("the refusals to confirm", (yield* startDuty(settings, refusalDuty(settings, store))).sweep)
+  }
   yield* repeat("the writes in doubt", sweepWrites)
 })

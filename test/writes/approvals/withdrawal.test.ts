@@ -1,13 +1,17 @@
-import { describe, expect } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber } from "effect"
-import { Approvals, Confirmations, IdempotencyStore, Verdict } from "effect-triage"
+import { Approvals, Confirmations, IdempotencyStore, Tool, Verdict, Writes } from "effect-triage"
+import { SqlStore } from "effect-triage/sql"
 import { FakeRemote } from "effect-triage/testing"
 import { TestClock } from "effect/testing"
 import { callWith } from "../../../src/tools/invoke.ts"
 import { writeIdOfApproval } from "../../../src/writes/approvals/request.ts"
 import { deskOf, makeService } from "../../../src/writes/approvals/service.ts"
+import { applicationAt } from "../../operations/business/application.ts"
+import { describeOnBoth } from "../../support/postgresAndSqlite.ts"
 import { failureOf, start } from "../../support/time.ts"
-import { loseReply, scenario } from "../../support/writes.ts"
+import { loseReply, refundBasics, scenario } from "../../support/writes.ts"
+import type { Services } from "./support.ts"
 import { customer, endOf, finance, gated, granted, large, onEveryStore, request } from "./support.ts"
 
 /** Starts an effect and holds it just before its `nth` operation on either store. It says whether it got that far. */
@@ -72,6 +76,27 @@ onEveryStore("a withdrawal that races a send", (test) => {
       expect(remote.sends.length).toBeLessThan(2)
     }
   })
+})
+
+describeOnBoth("a sender that has taken its grant and not yet claimed", ({ fresh }) => {
+  const { key, retry: _retry, ...basics } = { ...refundBasics, needsApproval: true } as const
+  const run = () => Effect.die("It was sent.")
+  const kinds = { "SqlStore.write": SqlStore.write({ ...basics, key, run }), "Tool.idempotent": Tool.idempotent({ ...basics, run }) }
+  for (const [kind, tool] of Object.entries<Tool.Write<"refund", typeof large, unknown, Services>>(kinds)) {
+    const program = Effect.gen(function* () {
+      const awaitedApproval = yield* granted(tool.call(large))
+      const withdraw = Effect.provide(Approvals.withdraw(awaitedApproval, customer), yield* Effect.context<Services>())
+      const { store, ...limits } = deskOf(yield* Approvals.Approvals)
+      const compareAndSet: typeof store.compareAndSet = (...change) => Effect.tap(store.compareAndSet(...change), withdraw)
+      const send = endOf(callWith(tool, large, { awaitedApproval }))
+      const interrupted = makeService({ ...store, compareAndSet }, limits)
+      expect(yield* Effect.provideService(send, Approvals.Approvals, interrupted)).toBe("approval_denied")
+      expect(yield* Writes.list()).toMatchObject([{ status: "not-applied" }])
+    })
+    it.live(`loses to a withdrawal, for ${kind}`, () =>
+      Effect.flatMap(Effect.promise(fresh), (db) => Effect.provide(program, applicationAt(db)))
+    )
+  }
 })
 
 onEveryStore("the list of grants", (test) => {

@@ -3,9 +3,9 @@ import { Effect } from "effect"
 import { Approvals, Confirmations, IdempotencyStore, Tool, Toolbox, TransientError, Verdict } from "effect-triage"
 import { FakeRemote } from "effect-triage/testing"
 import { TestClock } from "effect/testing"
-import { callWith } from "../../src/tools/invoke.ts"
-import { failureOf, within } from "../support/time.ts"
-import { asked, refundBasics, scenario } from "../support/writes.ts"
+import { callWith } from "../../../src/tools/invoke.ts"
+import { failureOf, within } from "../../support/time.ts"
+import { asked, refundBasics, scenario } from "../../support/writes.ts"
 
 const large = { orderId: "A-17", cents: 25_000 }
 const by = { by: "finance" }

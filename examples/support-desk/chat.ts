@@ -1,10 +1,11 @@
 /** The chat endpoint. It streams the answer, and stores the conversation at each checkpoint. */
-import { Effect, Schema, Stream } from "effect"
+import { Effect, Stream } from "effect"
 import type { LanguageModel } from "effect/ai"
 import { HttpRouter, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { KeyValueStore } from "effect/persistence"
 import { Tool, Toolbox } from "effect-triage"
 import { Agent } from "effect-triage/ai"
+import { awaitedKey, Conversation } from "./followUps.ts"
 import { lookUp, refund } from "./tools.ts"
 
 const toolbox = Toolbox.make(lookUp, refund)
@@ -15,12 +16,13 @@ const answering = new Set<string>()
 const lastWords = (outcome: Agent.Outcome): string => {
   if (outcome._tag === "Answered") return "\n"
   if (outcome._tag === "Stopped") return "Sorry, I could not finish that.\n"
-  const needs = outcome.writes[0].reason === "approval" ? "approve" : "check"
-  return `A colleague has to ${needs} this refund. Write again in a moment.\n`
+  return outcome.writes[0].reason === "approval"
+    ? "A colleague has to approve this refund. We will tell you how it ends.\n"
+    : "A colleague has to check this refund. Write again in a moment.\n"
 }
 
 const answer = Effect.gen(function* () {
-  const { conversation } = yield* HttpRouter.schemaPathParams(Schema.Struct({ conversation: Schema.String }))
+  const { conversation } = yield* HttpRouter.schemaPathParams(Conversation)
   const content = yield* (yield* HttpServerRequest.HttpServerRequest).text
   if (content.trim() === "") return HttpServerResponse.text("Send your message as the body.\n", { status: 400 })
   if (answering.has(conversation)) return HttpServerResponse.text("One message at a time.\n", { status: 409 })
@@ -29,14 +31,20 @@ const answer = Effect.gen(function* () {
     () => Effect.sync(() => answering.delete(conversation))
   )
 
-  const histories = yield* KeyValueStore.KeyValueStore
-  const checkpoint = (history: Agent.History) => histories.set(conversation, JSON.stringify(history))
-  const stored = yield* histories.get(conversation)
+  const storage = yield* KeyValueStore.KeyValueStore
+  const checkpoint = (history: Agent.History) => storage.set(`history/${conversation}`, JSON.stringify(history))
+  const finish = Effect.fnUntraced(function* (outcome: Agent.Outcome) {
+    yield* checkpoint(outcome.history)
+    const approvalId = outcome._tag === "NeedsConfirmation" ? outcome.writes[0].approvalId : undefined
+    if (approvalId !== undefined) yield* storage.set(awaitedKey(conversation), approvalId)
+    return lastWords(outcome)
+  })
+  const stored = yield* storage.get(`history/${conversation}`)
   const earlier: Agent.History = stored ? JSON.parse(stored) : [{ role: "system", content: Agent.systemPrompt }]
 
   const text = Agent.stream({ toolbox, prompt: [...earlier, { role: "user", content }], checkpoint }).pipe(
     Stream.mapEffect((event) => {
-      if (event._tag === "Finished") return Effect.as(checkpoint(event.outcome.history), lastWords(event.outcome))
+      if (event._tag === "Finished") return finish(event.outcome)
       // Text that has been sent cannot be taken back, so a new attempt starts on a new line.
       return Effect.succeed(event._tag === "TextDelta" ? event.text : event._tag === "ModelRetried" ? "\n" : "")
     }),

@@ -16,6 +16,7 @@ import { SqliteClient } from "../support/sqlite.ts"
 import { BackOffice } from "./backOffice.ts"
 import { cancellation } from "./cancellation.ts"
 import { chat } from "./chat.ts"
+import { followUps } from "./followUps.ts"
 import { model } from "./model.ts"
 import { signInPath, staff } from "./staff.ts"
 
@@ -40,9 +41,11 @@ const tour = HttpServer.addressFormattedWith((url) =>
 
 A refund. Ask twice, and it is paid once:
   curl ${url}/chat/1 -d 'Refund $40 of A-17'
-One that needs approval. Grant it in the dashboard, and write again:
+One that needs approval. Grant it in the dashboard, and it is paid and the customer is told:
   curl ${url}/chat/2 -d 'Refund $400 of A-18'
-  curl ${url}/chat/2 -d 'Any news?'
+  curl ${url}/chat/2/messages
+The customer can stop it at any time before it is sent:
+  curl -X POST ${url}/chat/2/stop
 A cancellation whose refund is in doubt. Mark that applied in the dashboard, and it goes on:
   curl -X POST ${url}/orders/L-19/cancel
   curl ${url}/orders/L-19
@@ -51,7 +54,7 @@ One whose refund is refused, so that its first step is undone:
   curl ${url}/orders/R-20`)
 )
 
-const desk = HttpRouter.serve(Layer.mergeAll(chat, cancellation, staff), {
+const desk = HttpRouter.serve(Layer.mergeAll(chat, followUps, cancellation, staff), {
   disableLogger: true,
   disableListenLog: true
 })

@@ -19,6 +19,7 @@ export const refund = Tool.write({
   parameters: Schema.Struct({ ...Order.fields, dollars: Schema.Int.check(Schema.isGreaterThan(0)) }),
   success: Schema.Void,
   key: ({ orderId }) => orderId,
+  summary: ({ orderId, dollars }) => `Refund $${dollars} for order ${orderId}`,
   needsApproval: ({ dollars }) => dollars > 100 && "Refunds over $100 need approval.",
   run: ({ orderId, dollars }, { idempotencyKey }) =>
     BackOffice.use((office) => office.send(`refund $${dollars}`, orderId, idempotencyKey))

@@ -38,7 +38,9 @@ onEveryStore("a refusal that may hide a send", (test) => {
     for (let n = 0; n < 2; n++) yield* Layer.build(Reconciler.layer({ tools: [refund], interval: 10, onSettled }))
     yield* eventually(() => heard.length > 0)
     const store = yield* IdempotencyStore.IdempotencyStore
-    yield* Effect.repeat(Effect.delay(store.listUnconfirmed!({ limit: 1 }), 10), { until: ({ length }) => length === 0 })
+    yield* Effect.repeat(Effect.delay(store.listUnconfirmed!({ limit: 1 }), 10), {
+      until: ({ length }) => length === 0
+    })
 
     expect([heard, queries.get("landed")?.length, queries.get("absent")?.length]).toEqual([["landed applied"], 2, 1])
     expect(Math.min(...[...queries.values()].flat())).toBeGreaterThanOrEqual(began + 300)

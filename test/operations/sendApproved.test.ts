@@ -78,7 +78,8 @@ describe("sendApproved", () => {
     const seen: Array<unknown> = []
     const run = () => Effect.map(Tool.current, (current) => ({ receipt: `R-${seen.push(current)}` }))
     const refund = Tool.write({ ...refundBasics, needsApproval: true, run })
-    const inShop = <A, E, R>(self: Effect.Effect<A, E, R>) => Tool.withLabels(Tool.withScope(self, "shop"), { chat: "7" })
+    const inShop = <A, E, R>(self: Effect.Effect<A, E, R>) =>
+      Tool.withLabels(Tool.withScope(self, "shop"), { chat: "7" })
     const awaitedApproval = yield* granted(inShop(refund.call(large)))
     const heard = yield* reconcile([refund])
     yield* aMinute
@@ -91,18 +92,21 @@ describe("sendApproved", () => {
   })
 
   for (const isSeen of [true, false]) {
-    scenario(`goes through a wrapper that changes the call, ${isSeen ? "from a toolbox" : "called directly"}`, function* () {
-      const remote = FakeRemote.make<typeof large>()
-      const refund = gated(remote)
-      let calls = 0
-      const call = ({ orderId, cents }: typeof large) =>
-        Effect.suspend(() => (calls++, refund.call({ orderId: `eu/${orderId}`, cents: 2 * cents })))
-      const wrapped = { ...refund, call }
-      yield* granted(isSeen ? callWith(wrapped, large, {}) : wrapped.call(large))
-      yield* reconcile([refund, wrapped])
-      yield* aMinute
-      expect([calls, remote.sends.map(({ params }) => params)]).toEqual([2, [{ orderId: "eu/A-17", cents: 50_000 }]])
-    })
+    scenario(
+      `goes through a wrapper that changes the call, ${isSeen ? "from a toolbox" : "called directly"}`,
+      function* () {
+        const remote = FakeRemote.make<typeof large>()
+        const refund = gated(remote)
+        let calls = 0
+        const call = ({ orderId, cents }: typeof large) =>
+          Effect.suspend(() => (calls++, refund.call({ orderId: `eu/${orderId}`, cents: 2 * cents })))
+        const wrapped = { ...refund, call }
+        yield* granted(isSeen ? callWith(wrapped, large, {}) : wrapped.call(large))
+        yield* reconcile([refund, wrapped])
+        yield* aMinute
+        expect([calls, remote.sends.map(({ params }) => params)]).toEqual([2, [{ orderId: "eu/A-17", cents: 50_000 }]])
+      }
+    )
   }
 
   scenario("ends a grant as refused if a wrapper skips the write, or its parameters no longer fit", function* () {
@@ -110,7 +114,10 @@ describe("sendApproved", () => {
     const skipping = { ...gated(remote), call: () => Effect.succeed({ receipt: "none" }) }
     const parameters = Schema.Struct({ orderId: Schema.String, euros: Schema.Int })
     const changed = Tool.write({ ...refundBasics, parameters, key: ({ orderId }) => orderId, run: remote.send })
-    for (const [tool, code] of [[skipping, "cancelled"], [changed, "approval_denied"]] as const) {
+    for (const [tool, code] of [
+      [skipping, "cancelled"],
+      [changed, "approval_denied"]
+    ] as const) {
       yield* granted(gated(remote).call(large))
       const heard = yield* Effect.scoped(Effect.tap(reconcile([tool]), () => aMinute))
       expect(heard.at(-1)?.[1]).toMatchObject({ outcome: "refused", code })
@@ -131,13 +138,22 @@ describe("sendApproved", () => {
 
   scenario("waits for as long as the other side asks", function* () {
     const times: Array<number> = []
-    const busy = new TransientError({ code: "rate_limited", message: "Busy", applied: "no", retryAfter: Duration.minutes(2) })
-    const run = () => Effect.flatMap(Clock.currentTimeMillis, (now) => (times.push(now) > 1 ? Effect.succeed({ receipt: "R" }) : busy))
+    const busy = new TransientError({
+      code: "rate_limited",
+      message: "Busy",
+      applied: "no",
+      retryAfter: Duration.minutes(2)
+    })
+    const run = () =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) => (times.push(now) > 1 ? Effect.succeed({ receipt: "R" }) : busy))
     const refund = Tool.write({ ...refundBasics, needsApproval: true, run })
     yield* granted(refund.call(large))
     const heard = yield* reconcile([refund])
     yield* TestClock.adjust("10 minutes")
-    expect([times, outcomesOf(heard)]).toEqual([[0, 120_000], ["granted", "sent"]])
+    expect([times, outcomesOf(heard)]).toEqual([
+      [0, 120_000],
+      ["granted", "sent"]
+    ])
   })
 
   scenario("ends a grant at its own orange failure, and not at a caller's", function* () {
@@ -151,17 +167,23 @@ describe("sendApproved", () => {
     yield* request(gated(remote).call(large))
   })
 
-  for (const [verdict, sends] of [[Verdict.applied({ receipt: "R-1" }), 1], [Verdict.notApplied, 2]] as const) {
-    scenario(`sends nothing more while its write is in doubt, and goes on when that is ${verdict._tag}`, function* (world) {
-      const remote = FakeRemote.make({ sends: ["fail"] })
-      yield* granted(gated(remote).call(large))
-      const heard = yield* reconcile([gated(remote)])
-      yield* TestClock.adjust("10 minutes")
-      expect([remote.sends.length, outcomesOf(heard)]).toEqual([1, ["granted"]])
-      yield* Confirmations.resolve(world.record(), verdict, finance)
-      yield* aMinute
-      expect([remote.sends.length, outcomesOf(heard)]).toEqual([sends, ["granted", "sent"]])
-    })
+  for (const [verdict, sends] of [
+    [Verdict.applied({ receipt: "R-1" }), 1],
+    [Verdict.notApplied, 2]
+  ] as const) {
+    scenario(
+      `sends nothing more while its write is in doubt, and goes on when that is ${verdict._tag}`,
+      function* (world) {
+        const remote = FakeRemote.make({ sends: ["fail"] })
+        yield* granted(gated(remote).call(large))
+        const heard = yield* reconcile([gated(remote)])
+        yield* TestClock.adjust("10 minutes")
+        expect([remote.sends.length, outcomesOf(heard)]).toEqual([1, ["granted"]])
+        yield* Confirmations.resolve(world.record(), verdict, finance)
+        yield* aMinute
+        expect([remote.sends.length, outcomesOf(heard)]).toEqual([sends, ["granted", "sent"]])
+      }
+    )
   }
 
   scenario("does not start a job again that has failed", function* (world) {
@@ -193,7 +215,10 @@ describe("sendApproved", () => {
     expect(remote.sends).toEqual([])
     yield* cancel.call(large)
     yield* TestClock.adjust("24 hours")
-    expect([outcomesOf(heard), outcomesOf(heard, "older")]).toEqual([["granted", "sent"], ["granted", "expired"]])
+    expect([outcomesOf(heard), outcomesOf(heard, "older")]).toEqual([
+      ["granted", "sent"],
+      ["granted", "expired"]
+    ])
   })
 
   it("refuses an option that makes no sense", () => {
@@ -208,7 +233,8 @@ describe("onApprovalChanged", () => {
     yield* granted(refund.call(large))
     const ids: Array<string> = []
     const down = new PermanentError({ code: "permission_deny", message: "The mail server is down." })
-    const onApprovalChanged: Options["onApprovalChanged"] = (_request, { id }) => (ids.push(id) > 1 ? Effect.never : down)
+    const onApprovalChanged: Options["onApprovalChanged"] = (_request, { id }) =>
+      ids.push(id) > 1 ? Effect.never : down
     const first = yield* Scope.make()
     yield* Scope.provide(reconcile([refund], { onApprovalChanged }), first)
     yield* TestClock.adjust("15 seconds")

@@ -22,6 +22,7 @@ const openDesk = async (db: string) => {
   const cookie = (await fetch(signIn, { redirect: "manual" })).headers.get("set-cookie")!.split(";")[0]!
   const page = async (path: string) => (await fetch(origin + path, { headers: { cookie } })).text()
   const post = async (path: string, body = "") => (await fetch(origin + path, { method: "POST", body })).text()
+  const told = (conversation: number) => until(async () => (await page(`/chat/${conversation}/messages`)) || false)
   const order = async (id: string) => JSON.parse(await page(`/orders/${id}`))
 
   /** Opens the one write in the inbox, and sends one of its forms. */
@@ -36,10 +37,10 @@ const openDesk = async (db: string) => {
       const seen = await order(id)
       return seen.cancellation !== "Not finished" && seen
     })
-  return { origin, page, post, order, decide, ended, kill: () => (child.kill("SIGKILL"), once(child, "exit")) }
+  return { origin, page, post, told, order, decide, ended, kill: () => (child.kill("SIGKILL"), once(child, "exit")) }
 }
 
-it("the support desk refunds once, waits for an approval, and finishes a cancellation after a kill", async () => {
+it("the support desk refunds once, sends or stops an approved refund, and finishes a cancellation after a kill", async () => {
   const db = nextPath()
   const desk = await openDesk(db)
   expect((await fetch(`${desk.origin}/staff`)).ok).toBe(false)
@@ -50,8 +51,16 @@ it("the support desk refunds once, waits for an approval, and finishes a cancell
   expect(await desk.post("/chat/2", "Refund $400 of A-18")).toContain("has to approve")
   expect((await desk.order("A-18")).changes).toEqual([])
   await desk.decide("approve")
+  expect(await desk.told(2)).toBe("Your refund of A-18 has been paid.\n")
+  expect(await desk.post("/chat/2/stop")).toContain("too late")
   expect(await desk.post("/chat/2", "Any news?")).toContain("paid")
   expect((await desk.order("A-18")).changes).toEqual(["refund $400"])
+
+  await desk.post("/chat/3", "Refund $500 of A-21")
+  expect(await desk.post("/chat/3/stop")).toContain("Stopped")
+  expect(await desk.told(3)).toBe("Your refund of A-21 has been stopped.\n")
+  expect(await desk.post("/chat/3", "Any news?")).toContain("withdrawn")
+  expect((await desk.order("A-21")).changes).toEqual([])
 
   await desk.post("/orders/R-20/cancel")
   expect(await desk.ended("R-20")).toEqual({ cancellation: "Failure", changes: ["hold_parcel", "release_parcel"] })

@@ -9,7 +9,10 @@ import { refundBasics, scenario, storeDown } from "../../support/writes.ts"
 import { customer, endOf, finance, gated, granted, large, request } from "./support.ts"
 
 const withoutApprovals = <A, E, R>(self: Effect.Effect<A, E, R>) =>
-  Effect.updateContext(self, (context: Context.Context<R>) => Context.omit(Approvals.Approvals)(context) as typeof context)
+  Effect.updateContext(
+    self,
+    (context: Context.Context<R>) => Context.omit(Approvals.Approvals)(context) as typeof context
+  )
 
 describe("after a deploy", () => {
   scenario("an open request or a denial stops a tool that no longer asks", function* () {
@@ -50,7 +53,12 @@ describe("after a deploy", () => {
 describe("an idempotent write that needs approval", () => {
   const closing = (remote: FakeRemote.FakeRemote) => {
     const { key: _key, ...basics } = refundBasics
-    return Tool.idempotent({ ...basics, needsApproval: true, summary: ({ orderId }) => `Close ${orderId}`, run: remote.send })
+    return Tool.idempotent({
+      ...basics,
+      needsApproval: true,
+      summary: ({ orderId }) => `Close ${orderId}`,
+      run: remote.send
+    })
   }
 
   scenario("has one request for the same parameters, and is made once for all who waited", function* () {
@@ -81,7 +89,10 @@ describe("an idempotent write that needs approval", () => {
   })
 
   scenario("can be withdrawn after a refusal, but not after a send that got no answer", function* () {
-    for (const [fault, end] of [["reject", "ok"], ["reset", "key_conflict"]] as const) {
+    for (const [fault, end] of [
+      ["reject", "ok"],
+      ["reset", "key_conflict"]
+    ] as const) {
       const call = closing(FakeRemote.make({ sends: () => fault })).call(large)
       const approvalId = yield* granted(call)
       yield* within(Effect.flip(call))

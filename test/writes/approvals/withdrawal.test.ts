@@ -81,13 +81,17 @@ onEveryStore("a withdrawal that races a send", (test) => {
 describeOnBoth("a sender that has taken its grant and not yet claimed", ({ fresh }) => {
   const { key, retry: _retry, ...basics } = { ...refundBasics, needsApproval: true } as const
   const run = () => Effect.die("It was sent.")
-  const kinds = { "SqlStore.write": SqlStore.write({ ...basics, key, run }), "Tool.idempotent": Tool.idempotent({ ...basics, run }) }
+  const kinds = {
+    "SqlStore.write": SqlStore.write({ ...basics, key, run }),
+    "Tool.idempotent": Tool.idempotent({ ...basics, run })
+  }
   for (const [kind, tool] of Object.entries<Tool.Write<"refund", typeof large, unknown, Services>>(kinds)) {
     const program = Effect.gen(function* () {
       const awaitedApproval = yield* granted(tool.call(large))
       const withdraw = Effect.provide(Approvals.withdraw(awaitedApproval, customer), yield* Effect.context<Services>())
       const { store, ...limits } = deskOf(yield* Approvals.Approvals)
-      const compareAndSet: typeof store.compareAndSet = (...change) => Effect.tap(store.compareAndSet(...change), withdraw)
+      const compareAndSet: typeof store.compareAndSet = (...change) =>
+        Effect.tap(store.compareAndSet(...change), withdraw)
       const send = endOf(callWith(tool, large, { awaitedApproval }))
       const interrupted = makeService({ ...store, compareAndSet }, limits)
       expect(yield* Effect.provideService(send, Approvals.Approvals, interrupted)).toBe("approval_denied")

@@ -65,6 +65,18 @@ it.live.each([
   }).pipe(Effect.provide(services))
 )
 
+it.live("leaves a file with the last text that was asked for, though the same text was written before", () =>
+  Effect.gen(function* () {
+    const folder = yield* tempFolder
+    const { client } = yield* connect(commandOf("filesystem", [folder]))
+    const tools = yield* Mcp.tools(client, { tools: { write_file: { kind: "idempotent" } } })
+    const calls = ["on", "off", "on"].map((content) => ({ name: "write_file", arguments: { path: "a.txt", content } }))
+    const results = yield* Toolbox.make(...tools).executeAll(calls)
+    expect(results).toEqual(calls.map(() => ({ status: "ok", result: expect.anything() })))
+    expect(readFileSync(join(folder, "a.txt"), "utf8")).toBe("on")
+  }).pipe(Effect.provide(services))
+)
+
 it.live("adds to the memory server's graph once, and records nothing for bad arguments", () =>
   Effect.gen(function* () {
     const file = join(yield* tempFolder, "memory.jsonl")

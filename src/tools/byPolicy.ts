@@ -5,7 +5,8 @@ import * as Check from "../internal/options.ts"
 import type { Approvals } from "../writes/approvals/service.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import type { Scope } from "./call.ts"
-import type { ApprovalRuling, ReadSpec, WriteSpec } from "./options.ts"
+import { idempotent } from "./idempotent.ts"
+import type { ApprovalRuling, IdempotentSpec, ReadSpec, WriteSpec } from "./options.ts"
 import { read } from "./read.ts"
 import type { ToolSchema } from "./schemas.ts"
 import type { Any } from "./types.ts"
@@ -25,6 +26,7 @@ type Own<Spec> = Omit<Spec, keyof Given<unknown, unknown>>
 /** A kind, with that kind's options. There is no default kind, since a write that is taken for a read gets retried. */
 export type KindPolicy<P, A, R> =
   | ({ readonly kind: "read" } & Own<ReadSpec<string, P, A, R, R, boolean>>)
+  | ({ readonly kind: "idempotent" } & Own<IdempotentSpec<string, P, A, R, R, boolean, ApprovalRuling>>)
   | ({ readonly kind: "write" } & Own<WriteSpec<string, P, A, R, R, R, boolean, ApprovalRuling, number>>)
 
 type NeedsOf<T> = T extends Effect.Effect<unknown, unknown, infer R> ? R : never
@@ -51,9 +53,11 @@ export const defineByPolicy = <P, A>(
     case "read":
       if ("key" in policy) Check.reject(option, '"write", since it has a key', policy.kind)
       return read({ ...policy, ...given })
+    case "idempotent":
+      return idempotent({ ...policy, ...given })
     case "write":
       return write({ ...policy, ...given })
     default:
-      return Check.reject(option, '"read" or "write"', Reflect.get(Object(policy), "kind"))
+      return Check.reject(option, '"read", "idempotent" or "write"', Reflect.get(Object(policy), "kind"))
   }
 }

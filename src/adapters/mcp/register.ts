@@ -1,5 +1,5 @@
 /** Serves a toolbox over the Model Context Protocol. */
-import type { CallToolResult, McpServer, ServerContext, StandardSchemaWithJSON } from "@modelcontextprotocol/server"
+import type { CallToolResult, McpServer, ServerContext, StandardSchemaWithJSON, ToolAnnotations } from "@modelcontextprotocol/server"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type * as ManagedRuntime from "effect/ManagedRuntime"
@@ -11,6 +11,8 @@ import * as ToolResult from "../../toolbox/results/ToolResult.ts"
 import type { InContext } from "../../toolbox/session/run.ts"
 import { openSession } from "../../toolbox/session/run.ts"
 import type { Definition, Toolbox } from "../../toolbox/Toolbox.ts"
+import { internalsOf } from "../../tools/internals.ts"
+import { hasOwnCall } from "../../tools/invoke.ts"
 import * as Tool from "../../tools/Tool.ts"
 import { reportBug } from "../../tools/userCode.ts"
 import type { Labels } from "../../writes/labels.ts"
@@ -28,7 +30,7 @@ export interface Options {
   readonly labels?: Labels | ((request: ServerContext) => Labels) | undefined
 }
 
-/** It lists the real schema and accepts anything, so that the toolbox is the one to repair and check arguments. */
+/** Clients are shown the real schema. The server accepts any arguments, so that the toolbox can repair and check them. */
 const inputSchemaOf = ({ parameters }: Definition): StandardSchemaWithJSON => ({
   "~standard": {
     version: 1,
@@ -37,6 +39,13 @@ const inputSchemaOf = ({ parameters }: Definition): StandardSchemaWithJSON => ({
     jsonSchema: { input: () => parameters, output: () => parameters }
   }
 })
+
+/** A client may repeat a call that has `idempotentHint`. A user's own `call` may do more than set a state, so it gets none. */
+const annotationsOf = ({ name, kind }: Definition, tools: ReadonlyArray<Tool.Any>): ToolAnnotations => {
+  const tool = tools.find((each) => each.name === name)
+  const isIdempotent = tool && !hasOwnCall(tool) && internalsOf("Mcp.register", tool).write?.isIdempotent
+  return { readOnlyHint: kind === "read", destructiveHint: kind === "write", ...(isIdempotent && { idempotentHint: true }) }
+}
 
 /** Some clients check an error's `structuredContent` against the schema of a success, so an error has only text. */
 const toMcp = (result: ToolResult.ToolResult): CallToolResult => ({
@@ -106,8 +115,8 @@ export function register<R, E>(
   if (scope !== undefined) Check.callback("Mcp.register: scope", scope)
   if (labels !== undefined && typeof labels !== "function") checkLabels("Mcp.register: labels", labels)
   for (const definition of toolbox.definitions) {
-    const { name, description, kind } = definition
-    const annotations = { readOnlyHint: kind === "read", destructiveHint: kind === "write" }
+    const { name, description } = definition
+    const annotations = annotationsOf(definition, toolbox.tools)
     const config = { description, inputSchema: inputSchemaOf(definition), annotations }
     server.registerTool(name, config, async (input, request) => {
       const { id, signal } = request.mcpReq

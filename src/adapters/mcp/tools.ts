@@ -35,9 +35,14 @@ export interface ToolsOptions<Policies extends Record<string, Policy> = Record<s
   readonly classify?: Classifier | undefined
 }
 
+/** A read would ignore these, and the compiler does not report an extra field in a policy. */
+const ONLY_FOR_WRITES = ["check", "needsApproval", "spendingLimits", "verify"]
+
 /** Checks only what is special to MCP. The tool's own constructor checks the rest. */
 const checkPolicy = (name: string, policy: Policy | undefined): void => {
   if (policy?.classify !== undefined) Check.callback(`Mcp.tools: the classify of ${name}`, policy.classify)
+  const ignored = policy?.kind === "read" && ONLY_FOR_WRITES.find((option) => Reflect.get(policy, option))
+  if (ignored) Check.reject(`Mcp.tools: the kind of ${name}`, `"idempotent" or "write", since it has ${ignored}`, "read")
   if (policy?.kind === "write" && policy.resend === "same-key") {
     const expected = '"never" or "not-applied", since MCP cannot send an idempotency key'
     Check.reject(`Mcp.tools: the resend of ${name}`, expected, policy.resend)

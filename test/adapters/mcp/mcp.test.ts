@@ -1,6 +1,6 @@
 import { expect, it, vi } from "@effect/vitest"
-import { Effect, Layer, Logger, ManagedRuntime } from "effect"
-import { Confirmations, LoopGuard, Toolbox } from "effect-triage"
+import { Effect, Layer, Logger, ManagedRuntime, Schema } from "effect"
+import { Confirmations, LoopGuard, Tool, Toolbox } from "effect-triage"
 import { Mcp } from "effect-triage/mcp"
 import { registerForUsers } from "../../../examples/support/mcpUsers.ts"
 import { grantAll, makePay, makeRuntime, payOf } from "../../toolbox/sessionKit.ts"
@@ -25,6 +25,30 @@ it.live("lists each tool with its schema and the annotations of its kind", () =>
       { name: "refund", inputSchema: refund?.parameters, annotations: { readOnlyHint: false, destructiveHint: true } },
       { name: "lookup", inputSchema: lookup?.parameters, annotations: { readOnlyHint: true, destructiveHint: false } }
     ])
+  })
+)
+
+it.live("marks only an idempotent write with idempotentHint, and sends each of its calls", () =>
+  Effect.gen(function* () {
+    const sent: Array<string> = []
+    const setState = Tool.idempotent({
+      name: "set_state",
+      description: "Open or close the issue",
+      parameters: Schema.Struct({ state: Schema.String }),
+      success: Schema.Int,
+      run: ({ state }) => Effect.sync(() => sent.push(state))
+    })
+    const wrapped = { ...setState, name: "wrapped", call: (params: { state: string }) => setState.call(params) }
+    const { toolbox, runtime } = yield* start()
+    const client = yield* connect((server) => Mcp.register(server, Toolbox.make(setState, wrapped, ...toolbox.tools), runtime))
+    const { tools } = yield* Effect.promise(() => client.listTools())
+    expect(tools[0]?.annotations).toEqual({ readOnlyHint: false, destructiveHint: true, idempotentHint: true })
+    expect(tools.map(({ annotations }) => annotations?.idempotentHint)).toEqual([true, undefined, undefined, undefined])
+    for (const [index, state] of ["closed", "open", "closed"].entries()) {
+      const answer = yield* Effect.promise(() => client.callTool({ name: "set_state", arguments: { state } }))
+      expect(resultOf(answer)).toEqual({ status: "ok", result: index + 1 })
+    }
+    expect(sent).toEqual(["closed", "open", "closed"])
   })
 )
 

@@ -92,6 +92,8 @@ it.live.each([
   [{ kind: "write" }, "key must be a function"],
   [{ kind: "read", key: () => "a" }, 'must be "write", since it has a key'],
   [{ kind: "write", key: () => "a", resend: "same-key" }, "MCP cannot send an idempotency key"],
+  [{ kind: "read", needsApproval: true }, "since it has needsApproval"],
+  [{ kind: "idempotent", key: () => "a" }, "key must be left out"],
   [{ kind: "read", classify: true }, "the classify of act must be a function"]
 ] as const)("refuses the policy %j", ([policy, words]) =>
   Effect.gen(function* () {

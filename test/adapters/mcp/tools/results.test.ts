@@ -102,6 +102,16 @@ it.live("retries a read after a protocol error, and gives the model the words of
   })
 )
 
+it.live("retries an idempotent write, which is never in doubt but says that it may have been made", () =>
+  Effect.gen(function* () {
+    const badOutput = { error: { code: -32602, message: "Invalid arguments" } }
+    const { client, calls } = yield* start({ call: (nth) => (nth === 1 ? "reset" : nth === 2 ? failed : badOutput) })
+    const { results, pending } = yield* askTwice(client, { kind: "idempotent", retry })
+    const unconfirmed = { error_type: "invalid_param", message: expect.stringContaining("may have been made") }
+    expect([results, pending, calls.length]).toMatchObject([[unconfirmed, unconfirmed], [], 3])
+  })
+)
+
 const refusal = (message: string) => (result: Mcp.Result) =>
   result.text.startsWith("HTTP 400") ? new PermanentError({ code: "invalid_param", message }) : undefined
 

@@ -19,7 +19,10 @@ export type { Finding, Report } from "./writeCheck/report.ts"
 export interface Options<P, R = never> {
   /** The parameters of trial `n`, from 1. Each `n` must be a different write: ``(n) => ({ orderId: `A-${n}` })``. */
   readonly params: (n: number) => P
-  /** How many effects have really happened at the service, in all or for these parameters. A duplicate must count. */
+  /**
+   * How many effects have really happened at the service, in all or for these parameters. A duplicate must count. For
+   * a `Tool.idempotent`, count each time that the state really changed.
+   */
   readonly count:
     | Effect.Effect<number, unknown, R>
     | ((params: P) => number | PromiseLike<number> | Effect.Effect<number, unknown, R>)

@@ -54,6 +54,13 @@ const statusOf = (exit: Exit.Exit<unknown, ToolError>): CallResult["status"] => 
   return error === undefined || error._tag === "DangerousError" || error.applied === "maybe" ? "in doubt" : "failed"
 }
 
+/** What tells one trial's write from another's. An idempotent write has a new key for each call, so its parameters do. */
+const identityOf = ({ key, writeId, idempotent, paramsHash }: WriteRecord, quote: Stage["quote"]): string => {
+  if (idempotent) return paramsHash
+  // Two keys may differ only in a part that quoting hides.
+  return quote(key) === key ? key : `${quote(key)} (${writeId})`
+}
+
 const statusNames = { done: "happened", failed: "did not happen", "in doubt": "is in doubt" }
 
 /** Ends when the call has been answered, has stopped waiting, or has crashed. It gives any request for approval. */
@@ -84,10 +91,10 @@ export const makeCall = Effect.fnUntraced(function* <R>(
   /** The yield ends the call's first synchronous stretch, the only one that sees the wall clock moved on. */
   const beforeOperation = Effect.suspend(() => (++operations > MAX_STORE_OPERATIONS ? tired.open : Effect.yieldNow))
 
-  const noteStored = ({ state, key }: WriteRecord) =>
+  const noteStored = ({ state, key, idempotent }: WriteRecord) =>
     Effect.suspend(() => {
-      const as = stateNames[state._tag]
-      const line = note(`${who} records the write "${quote(key)}" as ${as}`)
+      const as = state._tag === "NotApplied" && state.mayHaveLanded ? "unconfirmed" : stateNames[state._tag]
+      const line = note(`${who} records ${idempotent ? "its write" : `the write "${quote(key)}"`} as ${as}`)
       if (state._tag === "NotApplied" && lastVerdict !== undefined && lastVerdict !== "Applied") {
         history.ruledOut.push({ line, by: lastVerdict })
       }
@@ -96,8 +103,7 @@ export const makeCall = Effect.fnUntraced(function* <R>(
     })
 
   const change = (record: WriteRecord, operation: ReturnType<Service["insert"]>) => {
-    // Two keys may differ only in a part that quoting hides.
-    history.keys.add(quote(record.key) === record.key ? record.key : `${quote(record.key)} (${record.writeId})`)
+    history.keys.add(identityOf(record, quote))
     return Effect.tap(Effect.andThen(beforeOperation, operation), (stored) =>
       stored ? noteStored(record) : Effect.void
     )

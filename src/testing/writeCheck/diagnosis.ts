@@ -16,7 +16,7 @@ export interface Problem {
   readonly advice: string
 }
 
-export interface Terms extends Pick<Definition, "settleAfter" | "resend"> {
+export interface Terms extends Pick<Definition, "settleAfter" | "resend" | "isIdempotent"> {
   readonly lateBy: number
 }
 
@@ -132,18 +132,33 @@ const whyItIsMissing = ({ answers }: History): Cause =>
         advice: "`run` succeeded, but `count` did not rise. Make `run` fail when the service has not made the change."
       }
 
+const NOT_A_STATE: Cause = {
+  option: "run",
+  advice:
+    "`Tool.idempotent` sends every call and retries it, so a repeat must change nothing. This `run` makes something " +
+    "happen each time, so use `Tool.write` with a `key`. If it does only set a state, let `count` rise only when that " +
+    "state changes, and not for each request."
+}
+
+const REPEAT_IS_REFUSED: Cause = {
+  option: "run",
+  advice:
+    "`run` failed although the state had been set. If the service refuses a repeat, as with a 404 for something that " +
+    "is already deleted, let `run` take that answer for a success."
+}
+
 /** Harm is judged from the count and from what callers were told. The rest of the history only explains it. */
 export const harmIn = (history: History, terms: Terms): Problem | undefined => {
   if (history.effects > 1) {
     return {
       kind: "duplicate",
       summary: `The write happened ${history.effects} times.`,
-      ...whyItRepeats(history, terms)
+      ...(terms.isIdempotent ? NOT_A_STATE : whyItRepeats(history, terms))
     }
   }
   if (history.results.some(({ status, line }) => status === "failed" && landedBefore(history, line))) {
     const summary = "A caller was told that the write did not happen, but it did."
-    return { kind: "false-report", summary, ...whyItRepeats(history, terms) }
+    return { kind: "false-report", summary, ...(terms.isIdempotent ? REPEAT_IS_REFUSED : whyItRepeats(history, terms)) }
   }
   if (history.appliedEarly) {
     const advice =
@@ -169,9 +184,13 @@ const firstFailure = ({ requests }: History): string => {
 }
 
 /** Why a trial tested nothing. `earlier` are the trials before it. */
-export const vacuityOf = (history: History, earlier: ReadonlyArray<History>): Problem | undefined => {
+export const vacuityOf = (history: History, earlier: ReadonlyArray<History>, terms: Terms): Problem | undefined => {
   const { keys, requests, results, effects } = history
   const reused = keys.size === 1 && earlier.some((other) => [...keys].some((key) => other.keys.has(key)))
+  if (reused && terms.isIdempotent) {
+    const advice = "Each trial needs a state of its own to set. Put `n` in the parameter that says what is changed."
+    return unproven("params", "Two trials had the same parameters.", advice)
+  }
   if (reused) {
     const advice =
       "Each trial needs a write of its own. Put `n` in the parameter that identifies the write, and build `key` from " +

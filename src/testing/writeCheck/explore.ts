@@ -1,4 +1,4 @@
-/** Runs the trials in turn, and gathers what they show. */
+/** Runs the trials one after another, and gathers what they show. */
 import * as Effect from "effect/Effect"
 import type { Unmet } from "./caller.ts"
 import type { History } from "./history.ts"
@@ -34,20 +34,23 @@ export const explore = Effect.fnUntraced(function* <P, R, R2>(
   subject: Subject<P, R, R2>,
   patience: number
 ): Effect.fn.Return<Exploration, never, Unmet<R> | R2> {
-  const { settleAfter, resend, maxOccurrences } = subject.definition
-  const terms = { settleAfter, resend, lateBy: subject.lateBy }
+  const { settleAfter, resend, maxOccurrences, isIdempotent } = subject.definition
+  const terms = { settleAfter, resend, isIdempotent, lateBy: subject.lateBy }
   const histories: Array<History> = []
   const problems: Array<readonly [Problem, History]> = []
 
   const tryAll = Effect.fnUntraced(function* (world: World) {
-    const queue = [baseline, ...crashable, ...others, ...(maxOccurrences > 1 ? repeats : [])]
+    // Each call of an idempotent tool is a write of its own, so a later call cannot ask about an earlier one.
+    const queue = [baseline, ...crashable, ...others, ...(maxOccurrences > 1 ? repeats : [])].filter(
+      ({ onlyAsks }) => !(onlyAsks && isIdempotent)
+    )
     const seen = new Set<string>()
     // The crashes that a trial shows to be possible join the end of the queue.
     for (const trial of queue) {
       const earlier = [...histories]
       const history = emptyHistory(trial.name, trial.isRepeat ? 2 : 1)
       yield* runTrial(world, subject, trial, histories.push(history), history)
-      const problem = vacuityOf(history, earlier) ?? harmIn(history, terms)
+      const problem = vacuityOf(history, earlier, terms) ?? harmIn(history, terms)
       if (problem) problems.push([problem, history])
       // What goes wrong with no fault at all would spoil every other trial, and be blamed on its fault.
       if (problem && (problem.kind === "unproven" || trial === baseline)) return

@@ -36,7 +36,7 @@ export interface History {
   /** Which deliberate repeat is on trial. Those before it were made with no fault. */
   readonly occurrence: number
   readonly timeline: Array<Moment>
-  /** What `key` gave, over all the calls. */
+  /** What `key` gave, over all the calls. For an idempotent write, these are the hashes of its parameters. */
   readonly keys: Set<string>
   readonly requests: Array<Request>
   /** What `verify` gave: a verdict's name, or why it failed. */

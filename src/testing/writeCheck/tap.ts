@@ -44,7 +44,7 @@ export interface Tapped<P, R> {
 /** A copy of a tool whose functions go through the calling fiber's `CurrentTap`. */
 export const tapped = <P, A, R>(owner: string, tool: Tool.Tool<"write", string, P, A, ToolError, R>): Tapped<P, R> => {
   const { write, copyWith } = internalsOf<R>(owner, tool)
-  if (!write || !copyWith) return Check.reject(`${owner}: the tool`, "from Tool.write", tool.name)
+  if (!write || !copyWith) return Check.reject(`${owner}: the tool`, "from Tool.write or Tool.idempotent", tool.name)
   const { run, verify } = write
   const beforeClaim = (name: "check" | "needsApproval") => {
     const code = write[name]

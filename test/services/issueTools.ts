@@ -4,7 +4,7 @@ import { Tool, Verdict } from "effect-triage"
 import { Http } from "effect-triage/http"
 import { HttpBody, HttpClient, HttpClientRequest } from "effect/http"
 
-export const Issue = Schema.Struct({ number: Schema.Int, title: Schema.String, state: Schema.String })
+const Issue = Schema.Struct({ number: Schema.Int, title: Schema.String, state: Schema.String })
 
 const Issues = Schema.Array(Schema.Struct({ ...Issue.fields, body: Schema.String }))
 
@@ -41,5 +41,17 @@ export const issueTools = (repository: Effect.Success<ReturnType<typeof giteaCli
       })
   })
 
-  return { issues, openIssue }
+  const setState = Tool.idempotent({
+    name: "set_issue_state",
+    description: "Open or close an issue",
+    parameters: Schema.Struct({ issue: Schema.Int, state: Schema.Literals(["open", "closed"]) }),
+    success: Issue,
+    retry: { retries: 2, base: "1 millis" },
+    run: ({ issue, state }) =>
+      repository
+        .patch(`/issues/${issue}`, { body: HttpBody.jsonUnsafe({ state }) })
+        .pipe(Effect.flatMap(Http.json(Issue)))
+  })
+
+  return { issues, openIssue, setState }
 }

@@ -1,7 +1,7 @@
 /** Tools against a real Gitea and a real Mailpit, behind a proxy that loses requests and replies. */
 import { afterAll, beforeAll, expect, it } from "@effect/vitest"
 import { Effect, Layer, Logger } from "effect"
-import { Breaker, Confirmations, IdempotencyStore, Toolbox, Verdict } from "effect-triage"
+import { Breaker, Confirmations, IdempotencyStore, Toolbox, Verdict, Writes } from "effect-triage"
 import { FetchHttpClient, HttpBody } from "effect/http"
 import { describeWith } from "../support/servers.ts"
 import { giteaClient, issueTools } from "./issueTools.ts"
@@ -28,7 +28,7 @@ describeWith("gitea", "a real Gitea", (program) => {
     const proxy = yield* startProxy(port, /^(POST|PATCH) /)
     const direct = yield* giteaClient(port, token, `/repos/agent/${name}`)
     const tools = issueTools(yield* giteaClient(proxy.port, token, `/repos/agent/${name}`))
-    return { ...tools, proxy, direct, issues: issueTools(direct).issues }
+    return { ...tools, proxy, issues: issueTools(direct).issues }
   })
 
   it.live("opens one issue for each ticket, though chats race and half of the replies are lost", () =>
@@ -61,6 +61,47 @@ describeWith("gitea", "a real Gitea", (program) => {
       yield* Confirmations.resolve(pending!, Verdict.notApplied, { by: "operator" })
       expect(yield* open).toMatchObject({ number: 1 })
       expect(yield* issues).toHaveLength(1)
+    }).pipe(Effect.provide(services))
+  )
+
+  it.live("leaves an issue closed after close, reopen, close, though each loses a request or a reply", () =>
+    Effect.gen(function* () {
+      const { proxy, openIssue, setState, issues } = yield* start("states")
+      yield* openIssue.call({ ticket: "T-1", title: "Late parcel" })
+      const { execute } = Toolbox.make(setState)
+      for (const [state, loss] of [
+        ["closed", "reply"],
+        ["open", "request"],
+        ["closed", "reply"]
+      ] as const) {
+        proxy.lose(loss)
+        const result = yield* execute({ name: "set_issue_state", arguments: { issue: 1, state } })
+        expect(result).toEqual({ status: "ok", result: { number: 1, title: "Late parcel", state } })
+        expect(yield* issues).toMatchObject([{ state }])
+      }
+      expect(proxy.changes()).toBe(7)
+      const made = yield* Writes.list({ tool: "set_issue_state" })
+      expect(made.map(({ status }) => status)).toEqual(["applied", "applied", "applied"])
+    }).pipe(Effect.provide(services))
+  )
+
+  it.live("calls no person, and holds back no write, when every reply to a change of state is lost", () =>
+    Effect.gen(function* () {
+      const { proxy, openIssue, setState, issues } = yield* start("outage")
+      yield* openIssue.call({ ticket: "T-1", title: "First" })
+      proxy.lose("reply", "reply", "reply")
+      const results = yield* Toolbox.make(setState, openIssue).executeAll([
+        { name: "set_issue_state", arguments: { issue: 1, state: "closed" } },
+        { name: "open_issue", arguments: { ticket: "T-2", title: "Second" } }
+      ])
+      expect(results).toMatchObject([
+        { error_type: "network", idempotent_safe: true, message: expect.stringContaining("may have been made") },
+        { status: "ok" }
+      ])
+      const states = Object.fromEntries((yield* issues).map(({ title, state }) => [title, state]))
+      expect(states).toEqual({ First: "closed", Second: "open" })
+      expect(yield* Confirmations.pending()).toEqual([])
+      expect(yield* Writes.list({ tool: "set_issue_state" })).toMatchObject([{ status: "unconfirmed" }])
     }).pipe(Effect.provide(services))
   )
 

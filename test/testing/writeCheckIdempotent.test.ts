@@ -41,7 +41,9 @@ it.effect("fails a tool that makes something happen each time, and names Tool.wr
 it.effect("fails a tool that reports a repeat as a failure", () =>
   Effect.gen(function* () {
     const gone = new PermanentError({ code: "not_found", message: "No open issue has that number." })
-    const report = yield* check((closed, issue) => (closed.includes(issue) ? Effect.fail(gone) : closeOnce(closed, issue)))
+    const report = yield* check((closed, issue) =>
+      closed.includes(issue) ? Effect.fail(gone) : closeOnce(closed, issue)
+    )
     expect(found(report)).toEqual(["false-report run"])
     expect(report.text).toContain("take that answer for a success")
   })

@@ -1,5 +1,11 @@
 /** Serves a toolbox over the Model Context Protocol. */
-import type { CallToolResult, McpServer, ServerContext, StandardSchemaWithJSON, ToolAnnotations } from "@modelcontextprotocol/server"
+import type {
+  CallToolResult,
+  McpServer,
+  ServerContext,
+  StandardSchemaWithJSON,
+  ToolAnnotations
+} from "@modelcontextprotocol/server"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type * as ManagedRuntime from "effect/ManagedRuntime"
@@ -44,7 +50,11 @@ const inputSchemaOf = ({ parameters }: Definition): StandardSchemaWithJSON => ({
 const annotationsOf = ({ name, kind }: Definition, tools: ReadonlyArray<Tool.Any>): ToolAnnotations => {
   const tool = tools.find((each) => each.name === name)
   const isIdempotent = tool && !hasOwnCall(tool) && internalsOf("Mcp.register", tool).write?.isIdempotent
-  return { readOnlyHint: kind === "read", destructiveHint: kind === "write", ...(isIdempotent && { idempotentHint: true }) }
+  return {
+    readOnlyHint: kind === "read",
+    destructiveHint: kind === "write",
+    ...(isIdempotent && { idempotentHint: true })
+  }
 }
 
 /** Some clients check an error's `structuredContent` against the schema of a success, so an error has only text. */

@@ -42,7 +42,8 @@ const ONLY_FOR_WRITES = ["check", "needsApproval", "spendingLimits", "verify"]
 const checkPolicy = (name: string, policy: Policy | undefined): void => {
   if (policy?.classify !== undefined) Check.callback(`Mcp.tools: the classify of ${name}`, policy.classify)
   const ignored = policy?.kind === "read" && ONLY_FOR_WRITES.find((option) => Reflect.get(policy, option))
-  if (ignored) Check.reject(`Mcp.tools: the kind of ${name}`, `"idempotent" or "write", since it has ${ignored}`, "read")
+  if (ignored)
+    Check.reject(`Mcp.tools: the kind of ${name}`, `"idempotent" or "write", since it has ${ignored}`, "read")
   if (policy?.kind === "write" && policy.resend === "same-key") {
     const expected = '"never" or "not-applied", since MCP cannot send an idempotency key'
     Check.reject(`Mcp.tools: the resend of ${name}`, expected, policy.resend)

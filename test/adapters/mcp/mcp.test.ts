@@ -40,7 +40,9 @@ it.live("marks only an idempotent write with idempotentHint, and sends each of i
     })
     const wrapped = { ...setState, name: "wrapped", call: (params: { state: string }) => setState.call(params) }
     const { toolbox, runtime } = yield* start()
-    const client = yield* connect((server) => Mcp.register(server, Toolbox.make(setState, wrapped, ...toolbox.tools), runtime))
+    const client = yield* connect((server) =>
+      Mcp.register(server, Toolbox.make(setState, wrapped, ...toolbox.tools), runtime)
+    )
     const { tools } = yield* Effect.promise(() => client.listTools())
     expect(tools[0]?.annotations).toEqual({ readOnlyHint: false, destructiveHint: true, idempotentHint: true })
     expect(tools.map(({ annotations }) => annotations?.idempotentHint)).toEqual([true, undefined, undefined, undefined])

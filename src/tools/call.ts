@@ -14,10 +14,14 @@ import type { Path } from "./path/path.ts"
 import type { Run } from "./run.ts"
 import type { Any } from "./types.ts"
 
-/** Whose data a call is about, usually a tenant. `Tool.withScope` provides it, and a `scoped` tool needs it. */
-export class Scope extends Context.Service<Scope, string>()("effect-triage/Scope") {}
+/**
+ * `Tool.Scope`: whose data a call is about, usually a tenant. `Tool.withScope` provides it, and a `scoped` tool needs it.
+ * The compiler prints the class's own name when a program lacks it, so that name says what to do.
+ */
+export class NeedsToolWithScope extends Context.Service<NeedsToolWithScope, string>()("effect-triage/Scope") {}
 
-const scopeIn = (fiber: Fiber<unknown, unknown>): string => Context.getOrUndefined(fiber.context, Scope) ?? ""
+const scopeIn = (fiber: Fiber<unknown, unknown>): string =>
+  Context.getOrUndefined(fiber.context, NeedsToolWithScope) ?? ""
 
 /** The scope, or `""` when nobody has set one. */
 export const currentScope: Effect.Effect<string> = /* @__PURE__ */ Effect.withFiberSucceed(scopeIn)

@@ -9,6 +9,11 @@ import type { RunContext, VerifyContext, WriteContext } from "../writes/definiti
 import type { Verdict } from "../writes/Verdict.ts"
 import type { ToolSchema } from "./schemas.ts"
 
+/** All that a tool's own code may fail with. The compiler prints this name when the code fails with anything else. */
+export type UseClassifyToMakeEachErrorTransientOrPermanent = TransientError | PermanentError
+
+type Failure = UseClassifyToMakeEachErrorTransientOrPermanent
+
 /** The options that reads and writes share. */
 export interface CommonOptions<Name extends string, P, A> {
   /** What the model calls it. A write's records are kept under it, unless it has a `storedAs`. */
@@ -34,10 +39,10 @@ export interface CommonOptions<Name extends string, P, A> {
 
 /** The plain options of `Tool.read`. `ReadSpec` has them all. */
 export interface ReadOptions<Name extends string, P, A, R, R2> extends CommonOptions<Name, P, A> {
-  readonly run: (params: NoInfer<P>) => Effect.Effect<NoInfer<A>, TransientError | PermanentError, R>
+  readonly run: (params: NoInfer<P>) => Effect.Effect<NoInfer<A>, Failure, R>
   /** Answers when transient failures outlast the retries, or the circuit is open. It has its own `timeout`. */
   readonly fallback?:
-    | ((params: NoInfer<P>, error: TransientError) => Effect.Effect<NoInfer<A>, TransientError | PermanentError, R2>)
+    | ((params: NoInfer<P>, error: TransientError) => Effect.Effect<NoInfer<A>, Failure, R2>)
     | undefined
 }
 
@@ -46,16 +51,10 @@ export interface WriteOptions<Name extends string, P, A, R, R2> extends CommonOp
   /** The business identity of the write, such as an order's id. Never the model's call id, a time or a random value. */
   readonly key: (params: NoInfer<P>) => string
   /** Makes one remote change, with its SDK's own retries off. */
-  readonly run: (
-    params: NoInfer<P>,
-    context: WriteContext
-  ) => Effect.Effect<NoInfer<A>, TransientError | PermanentError, R>
+  readonly run: (params: NoInfer<P>, context: WriteContext) => Effect.Effect<NoInfer<A>, Failure, R>
   /** Asks the other side about a write in doubt. It gets the stored parameters and key, and bypasses the breaker. */
   readonly verify?:
-    | ((
-        params: NoInfer<P>,
-        context: WriteContext
-      ) => Effect.Effect<Verdict<NoInfer<A>>, TransientError | PermanentError, R2>)
+    | ((params: NoInfer<P>, context: WriteContext) => Effect.Effect<Verdict<NoInfer<A>>, Failure, R2>)
     | undefined
   /** How long one call keeps asking `verify`. 10 seconds by default. */
   readonly verifyFor?: Duration.Input | undefined
@@ -87,8 +86,6 @@ export interface CommonSpec<P, A, Scoped extends boolean = false> {
 /** All the options of `Tool.read`. */
 export interface ReadSpec<Name extends string, P, A, R = never, R2 = never, Scoped extends boolean = false>
   extends Omit<ReadOptions<Name, P, A, R, R2>, keyof CommonSpec<P, A>>, CommonSpec<P, A, Scoped> {}
-
-type Failure = TransientError | PermanentError
 
 /** What `needsApproval` gives: whether a person must approve, or the reason why. */
 export type ApprovalRuling = boolean | string | Effect.Effect<boolean | string, Failure, unknown>

@@ -30,6 +30,9 @@ export interface WriteContext extends RunContext {
   readonly sql: SqlClient
 }
 
+/** All that `run` may fail with. The compiler prints this name when it fails with anything else. */
+type UseClassifyForEachErrorButSqlError = TransientError | PermanentError | SqlError
+
 /** The options of `SqlStore.write`. `concurrency` is 8 by default, since each call holds a connection. */
 export interface WriteOptions<
   Name extends string,
@@ -50,7 +53,7 @@ export interface WriteOptions<
   readonly run: (
     params: NoInfer<P>,
     context: WriteContext
-  ) => Effect.Effect<NoInfer<A>, TransientError | PermanentError | SqlError, R>
+  ) => Effect.Effect<NoInfer<A>, UseClassifyForEachErrorButSqlError, R>
   /** How many times one key may be written on purpose, up to 1,000. 1 by default. */
   readonly maxOccurrences?: Max | undefined
 }

@@ -1,6 +1,6 @@
 /** One run of an agent, for a framework that speaks in promises. */
 import type * as ManagedRuntime from "effect/ManagedRuntime"
-import type { Scope } from "../../tools/call.ts"
+import type { NeedsToolWithScope as Scope } from "../../tools/call.ts"
 import type { Toolbox } from "../types.ts"
 import type { Options, Session } from "./run.ts"
 import { sessionFactory } from "./run.ts"

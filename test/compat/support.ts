@@ -1,7 +1,7 @@
 import { Effect, Layer, Logger, Schema } from "effect"
 import type { Scope } from "effect"
 import * as Core from "effect-triage"
-import type { Breaker, IdempotencyStore } from "effect-triage"
+import type { Approvals, Breaker, IdempotencyStore } from "effect-triage"
 import type { Bank } from "../../examples/support/bank.ts"
 import { connect, DEFAULT_TABLE } from "../../src/adapters/sql/database.ts"
 import { migrateAll } from "../../src/adapters/sql/setup.ts"
@@ -15,6 +15,12 @@ export const on = <A, E>({ SqlStore, Breaker }: Release, db: string, program: Ef
   const services = Layer.mergeAll(Layer.provide(SqlStore.layer(), clientAt(db)), Breaker.layer(), Logger.layer([]))
   return Effect.provide(Effect.scoped(program), services, { local: true })
 }
+
+export const withApprovals = <A, E>(
+  release: Release,
+  db: string,
+  program: Effect.Effect<A, E, Services | Approvals.Approvals>
+) => on(release, db, Effect.provide(program, Layer.provide(release.SqlStore.layerApprovals(), clientAt(db))))
 
 export const definitionOf = ({ Classify, Verdict }: Release, bank: Bank) => ({
   name: "refund",

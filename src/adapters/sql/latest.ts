@@ -64,12 +64,9 @@ const narrowestField = ({
 const statusTest = (database: Database, status: string): Fragment => {
   const { sql } = database
   if (status === "in-doubt") return sql.literal(UNSETTLED)
-  // With a plain `state`, PostgreSQL may choose the index of settled rows, and read all of it for every slice.
-  const state = sql.literal("(state || '')")
-  if (status === "applied") return sql`${state} = 'Applied'`
-  const refusal = sql`${state} = 'NotApplied'`
-  if (status === "sending")
-    return sql`(${state} = 'InFlight' OR ${refusal} AND ${recordHas(database, '"leaseUntil":')})`
+  if (status === "applied") return sql`state = 'Applied'`
+  const refusal = sql`state = 'NotApplied'`
+  if (status === "sending") return sql`(state = 'InFlight' OR ${refusal} AND ${recordHas(database, '"leaseUntil":')})`
   return status === "unconfirmed" ? sql`${refusal} AND ${recordHas(database, '"mayHaveLanded":')}` : refusal
 }
 
@@ -139,7 +136,16 @@ const routeFor = Effect.fnUntraced(function* (database: Database, where: Selecti
 })
 
 export const makeListLatest = (database: Database, reader: Reader): NonNullable<Service["listLatest"]> => {
-  const { sql, named, run } = database
+  const { sql, dialect, named, run } = database
+
+  /**
+   * The conditions that end a slice. PostgreSQL cannot tell that two comparisons of pairs enclose a narrow range, and
+   * would scan the whole table for each slice. So it is also given the range of times, which it can judge.
+   */
+  const endingAt = (end: Cursor, start: Cursor | undefined): ReadonlyArray<Fragment> => [
+    sql`(claimed_at, write_id) >= (${end.claimedAt}, ${end.writeId})`,
+    ...(dialect === "pg" && start ? [sql`claimed_at BETWEEN ${end.claimedAt} AND ${start.claimedAt}`] : [])
+  ]
 
   /**
    * Applies the `LIMIT` clause `ofEach` to each stretch, and gives the latest `limit` rows of all the stretches
@@ -165,10 +171,18 @@ export const makeListLatest = (database: Database, reader: Reader): NonNullable<
     )
   }
 
-  const readPage = Effect.fnUntraced(function* (route: Route, bounds: ReadonlyArray<Fragment>, limit: number) {
+  const readPage = Effect.fnUntraced(function* (
+    route: Route,
+    start: Cursor | undefined,
+    since: number | undefined,
+    limit: number
+  ) {
+    const bounds = [
+      ...(start === undefined ? [] : [sql`(claimed_at, write_id) < (${start.claimedAt}, ${start.writeId})`]),
+      ...(since === undefined ? [] : [sql`claimed_at >= ${wholeBound(since)}`])
+    ]
     const end = route.isIndexed && route.tests.length > 0 ? yield* endOfSlice(route, bounds) : undefined
-    const inSlice = end === undefined ? [] : [sql`(claimed_at, write_id) >= (${end.claimedAt}, ${end.writeId})`]
-    const where = [...bounds, ...inSlice, ...route.tests]
+    const where = [...bounds, ...(end ? endingAt(end, start) : []), ...route.tests]
     const rows = (yield* merged(route, reader.columns, where, sql`LIMIT ${limit}`, limit)).map(toRow)
     const records = []
     let bytes = 0
@@ -191,12 +205,8 @@ export const makeListLatest = (database: Database, reader: Reader): NonNullable<
     // An index takes only one upper bound as its starting point, so the tighter of the two is chosen here.
     const isPastUntil = after !== undefined && (until === undefined || after.claimedAt < until)
     const start = isPastUntil || until === undefined ? after : { claimedAt: wholeBound(until), writeId: "" }
-    const bounds = [
-      ...(start === undefined ? [] : [sql`(claimed_at, write_id) < (${start.claimedAt}, ${start.writeId})`]),
-      ...(since === undefined ? [] : [sql`claimed_at >= ${wholeBound(since)}`])
-    ]
     const route = yield* withStoreTimeout(() => run(routeFor(database, where)))
-    const page = run(readPage(route, bounds, limit))
+    const page = run(readPage(route, start, since, limit))
     // Without an index, one scan of a very large table may outlast the usual timeout. The caller applies a longer one.
     return yield* route.isIndexed ? withStoreTimeout(() => page) : page
   })

@@ -39,6 +39,8 @@ const SuggestedAction = Schema.Literals([
 /** Why a call failed in a way that may pass. Later releases may add codes. */
 export type TransientCode = typeof TransientCode.Type
 
+export const isTransientCode = (code: string): boolean => TransientCode.literals.some((known) => known === code)
+
 /** Why a call failed in a way that will recur. Later releases may add codes. */
 export type PermanentCode = typeof PermanentCode.Type
 

@@ -1,6 +1,6 @@
 /** Says which write a model's call would make, without running anything or touching the store. */
 import * as Effect from "effect/Effect"
-import type * as Option from "effect/Option"
+import * as Option from "effect/Option"
 import { mayHoldSecrets } from "../redaction/secrets.ts"
 import { hasOwnCall } from "../tools/invoke.ts"
 import type { Intent } from "../writes/transitions.ts"
@@ -11,24 +11,19 @@ import type { Call, Toolbox } from "./types.ts"
 
 /** A call that can change something. */
 export interface Forecast {
-  /** Missing when only running the call can tell, as with a sequence. */
+  /**
+   * `"unknown"` is a write that cannot be asked what became of it. Only a user's own toolbox knows it, or a user's own
+   * `call` supplies some of its parameters.
+   */
+  readonly kind: "write" | "idempotent" | "sequence" | "unknown"
+  /** Only the kind `"write"` has one. For the others, only running the call tells which records it makes. */
   readonly intent: Intent | undefined
   /** A user's own code comes first, and may turn the call into another write. */
   readonly isWrapped: boolean
   readonly mayHoldSecrets: boolean
-  /** False for a write that only a user's own toolbox knows, which might send it when asked about it. */
-  readonly takesInquiries: boolean
-  /** False for a write that would be sent without a look at its approval requests. */
-  readonly heedsApprovals: boolean
 }
 
-const UNKNOWN_WRITE: Forecast = {
-  intent: undefined,
-  isWrapped: true,
-  mayHoldSecrets: true,
-  takesInquiries: false,
-  heedsApprovals: true
-}
+const UNKNOWN_WRITE: Forecast = { kind: "unknown", intent: undefined, isWrapped: true, mayHoldSecrets: true }
 
 const catalogs = new WeakMap<object, object>()
 
@@ -58,18 +53,21 @@ export const nameOfStored = <R>(toolbox: Toolbox<R>, storedAs: string): string |
 export const forecast = <R>(toolbox: Toolbox<R>, call: Call): Effect.Effect<Forecast | undefined> => {
   if (kindOf(toolbox, call.name) !== "write") return Effect.undefined
   const entry = catalogOf(toolbox).find(call.name)
-  if (entry === undefined) {
-    return Effect.succeed(UNKNOWN_WRITE)
-  }
+  if (entry === undefined) return Effect.succeed(UNKNOWN_WRITE)
   const { tool, internals } = entry
-  const known = {
-    isWrapped: hasOwnCall(tool),
-    mayHoldSecrets: mayHoldSecrets(tool.success.ast) || mayHoldSecrets(tool.parameters.ast),
-    takesInquiries: true,
-    heedsApprovals: internals.write === undefined || internals.write.needsApproval !== undefined
-  }
-  return Effect.matchCause(intentOf(entry, call.arguments), {
-    onFailure: () => undefined,
-    onSuccess: (intent) => ({ ...known, intent })
+  const isWrapped = hasOwnCall(tool)
+  const kind = internals.write === undefined ? "sequence" : internals.write.isIdempotent ? "idempotent" : "write"
+  const secrets = mayHoldSecrets(tool.success.ast) || mayHoldSecrets(tool.parameters.ast)
+  return Effect.matchCauseEffect(intentOf(entry, call.arguments), {
+    onSuccess: (intent) =>
+      Effect.succeed<Forecast>({
+        kind,
+        intent: kind === "write" ? intent : undefined,
+        isWrapped,
+        mayHoldSecrets: secrets
+      }),
+    // A wrapper with fewer parameters than its tool accepts arguments that do not identify the tool's write.
+    onFailure: () =>
+      Effect.map(paramsOf(toolbox, call), (params) => (isWrapped && Option.isSome(params) ? UNKNOWN_WRITE : undefined))
   })
 }

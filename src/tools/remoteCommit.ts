@@ -10,7 +10,9 @@ import type { Send } from "../writes/currentSend.ts"
 import { CurrentSend, SendWatcher } from "../writes/currentSend.ts"
 import type { Deliver } from "../writes/send.ts"
 import { claimAndSend } from "../writes/send.ts"
+import { runsAround } from "./call.ts"
 import { announceRetry, withAttemptTimeout, withDeadline } from "./pipeline.ts"
+import { asAttemptOf } from "./run.ts"
 import { guarded } from "./userCode.ts"
 import type { Committer, Writing } from "./writing.ts"
 import { runContextOf } from "./writing.ts"
@@ -39,7 +41,7 @@ export const remoteCommitter = <P, A, R>(writing: Writing<P, A, R>): Committer<A
   const deliver: Deliver<A, R> = (lease, { idempotencyKey }) => {
     const code = guarded(name, params, () => write.run(params, runContextOf(writing, idempotencyKey)))
     const send = withAttemptTimeout(policy, deadlineAt, asSend(name, idempotencyKey, code))
-    const once = protectInScope(breaker, dependency, call.scope, lease.attempt(send))
+    const once = asAttemptOf(runsAround(call), protectInScope(breaker, dependency, call.scope, lease.attempt(send)))
     const retried = retryLoop(write.verify ? Effect.andThen(lease.beforeRetry, once) : once, {
       backoff,
       dependency,

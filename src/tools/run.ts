@@ -26,13 +26,19 @@ export interface Run {
   readonly holdingCalls: Set<string>
   /** The writes that wait to begin, first to last. Only the first one's latch is open. */
   readonly places: Set<Latch.Latch>
+  /** The attempts of writes that are being sent. Each latch opens when its attempt has ended. */
+  readonly attempts: Set<Latch.Latch>
+  /** Set by `finishAttempts`. */
+  isEnding: boolean
 }
 
 /** `holds` are those that an earlier run has left, such as the ones in an agent's history. */
 export const makeRun = (holds: Iterable<readonly [string, Hold]> = []): Run => ({
   holds: new Map(holds),
   holdingCalls: new Set(),
-  places: new Set()
+  places: new Set(),
+  attempts: new Set(),
+  isEnding: false
 })
 
 /** Why the run must stop, if it must. A doubt comes before an approval. `intent` is not held back by its own hold. */
@@ -97,3 +103,35 @@ export const inOrder = <A, E, R>(run: Run, write: Effect.Effect<A, E, R>): Effec
     ({ wait }) => Effect.andThen(wait, write),
     ({ leave }) => Effect.sync(leave)
   )
+
+/** If one of these runs is ending, this gives the wait that a write makes in place of going on. An interruption ends it. */
+export const waitIfEnding = (runs: ReadonlyArray<Run>): Effect.Effect<never> | undefined =>
+  runs.some(({ isEnding }) => isEnding) ? Effect.interruptible(Effect.never) : undefined
+
+/** Makes one attempt of a write of these runs, unless one of them is ending. */
+export const asAttemptOf = <A, E, R>(
+  runs: ReadonlyArray<Run>,
+  attempt: Effect.Effect<A, E, R>
+): Effect.Effect<A, E, R> =>
+  runs.length === 0
+    ? attempt
+    : Effect.uninterruptibleMask((restore) => {
+        const wait = waitIfEnding(runs)
+        if (wait) return wait
+        const ended = Latch.makeUnsafe()
+        for (const { attempts } of runs) attempts.add(ended)
+        return Effect.onExitPrimitive(restore(attempt), () => {
+          for (const { attempts } of runs) attempts.delete(ended)
+          return Effect.asVoid(ended.open)
+        })
+      })
+
+/**
+ * Lets no further attempt begin, and waits for those under way, each of which has a timeout. Interrupt the run's calls
+ * afterwards. A call that is interrupted still records how its last attempt ended.
+ */
+export const finishAttempts = (run: Run): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    run.isEnding = true
+    return Effect.forEach([...run.attempts], (ended) => ended.await, { discard: true })
+  })

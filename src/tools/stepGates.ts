@@ -13,7 +13,7 @@ import type { Call } from "./call.ts"
 import { runsAround, stepsAround } from "./call.ts"
 import { extendPath } from "./path/follow.ts"
 import { answerFromPath, beginStep, noteMade, noteNotMade } from "./path/step.ts"
-import { heldBack, holdOf, noteEnding } from "./run.ts"
+import { heldBack, holdOf, noteEnding, waitIfEnding } from "./run.ts"
 
 export interface StepGates<A, R> {
   /** Whether the write is likely to be held back, and so should read its record before it claims. */
@@ -50,7 +50,7 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
   const refuseIfHeld = Effect.suspend(() => {
     const hold = runs.map((run) => holdOf(run, intent)).find((found) => found !== undefined)
     const error = hold ? heldBack(hold) : enclosing.find(({ cutShortBy }) => cutShortBy)?.cutShortBy
-    return error ? cutShort(error) : Effect.void
+    return error ? cutShort(error) : (waitIfEnding(runs) ?? Effect.void)
   })
   const confirmEarlierRefusals = Effect.gen(function* () {
     for (const [writeId, { tool, stands }] of enclosing.flatMap(({ unconfirmed }) => [...unconfirmed])) {

@@ -9,6 +9,7 @@ import type { PermanentError, TransientError } from "../../errors/ToolError.ts"
 import * as Check from "../../internal/options.ts"
 import type { Breaker } from "../../policies/Breaker.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
+import { finishAttempts, makeRun } from "../../tools/run.ts"
 import { toHistory, turnsOf, withResults } from "./history.ts"
 import type { Options } from "./options.ts"
 import { prepareRun } from "./options.ts"
@@ -50,8 +51,10 @@ export type {
  */
 export const run = <R, R2 = never, E = never, R3 = never>(
   options: Options<R, R2, E, R3>
-): Effect.Effect<Outcome, TransientError | PermanentError | E, R | R2 | R3 | LanguageModel.LanguageModel | Breaker> =>
-  prepareRun("Agent.run", options)()
+): Effect.Effect<Outcome, TransientError | PermanentError | E, R | R2 | R3 | LanguageModel.LanguageModel | Breaker> => {
+  const start = prepareRun("Agent.run", options)
+  return Effect.suspend(() => start(makeRun()))
+}
 
 /**
  * `Agent.run` as a stream. It gives the run's events, the text of each reply as it arrives, and last `Finished`. After
@@ -85,11 +88,14 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
     Effect.gen(function* () {
       const queue = yield* Queue.unbounded<StreamEvent, TransientError | PermanentError | E | Cause.Done>()
       const publish = (event: StreamEvent) => Effect.asVoid(Queue.offer(queue, event))
-      yield* start(publish).pipe(
+      const run = makeRun()
+      yield* start(run, publish).pipe(
         Effect.flatMap((outcome) => publish({ _tag: "Finished", outcome })),
         Queue.into(queue),
         Effect.forkScoped
       )
+      // Finalizers run in reverse order, so this one ends before the fiber above is interrupted.
+      yield* Effect.addFinalizer(() => finishAttempts(run))
       return Stream.fromQueue(queue)
     })
   )
@@ -113,7 +119,7 @@ export const withResult = (history: History, callId: string, result: ToolResult)
   const target =
     turns.flatMap((turn) => turn.entries).findLast(({ call }) => call.id === callId) ??
     Check.reject("Agent.withResult: callId", "the id of a call in the history", callId)
-  return toHistory(withResults(turns, new Map([[target, result]])))
+  return toHistory(withResults(turns, new Map([[target, { result }]])))
 }
 
 /**

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Check from "../../internal/options.ts"
 import type { Breaker } from "../../policies/Breaker.ts"
 import { isStuck } from "../../toolbox/loopGuard/stop.ts"
-import { isRed } from "../../toolbox/results/inspect.ts"
+import { awaitsApproval, isRed } from "../../toolbox/results/inspect.ts"
 import type * as Toolbox from "../../toolbox/Toolbox.ts"
 import type { PolicyServices } from "../../tools/byPolicy.ts"
 import { CurrentSend } from "../../writes/currentSend.ts"
@@ -118,8 +118,8 @@ export const idempotencyKey: Effect.Effect<string> = /* @__PURE__ */ Effect.flat
 )
 
 /**
- * Whether a response has a red error, or a loop that the model has been warned of. After either, your loop should not
- * ask the model again. With `streamText`, pass the `tool-result` parts as `{ toolResults }`.
+ * Whether a write of this response is in doubt or waits for approval, or the model is in a loop that it was warned of.
+ * If so, your loop should not ask the model again. With `streamText`, pass the `tool-result` parts as `{ toolResults }`.
  *
  * ```ts
  * import { Effect } from "effect"
@@ -139,5 +139,5 @@ export const shouldStop = (response: {
   readonly toolResults: ReadonlyArray<{ readonly result: unknown }>
 }): boolean => {
   const results = response.toolResults.map(({ result }) => result)
-  return results.some(isRed) || isStuck(results)
+  return results.some((result) => isRed(result) || awaitsApproval(result)) || isStuck(results)
 }

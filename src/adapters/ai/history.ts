@@ -7,10 +7,11 @@ import * as Schema from "effect/Schema"
 import type { PermanentError } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
-import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
 import { asObject, asSent } from "../../toolbox/arguments/callArguments.ts"
 import type { News } from "./news.ts"
 import { newsIn, newsMessage } from "./news.ts"
+import type { Note, NotedResult } from "./note.ts"
+import { noteIn, withNote } from "./note.ts"
 import type { Call, History } from "./outcome.ts"
 
 export type Messages = ReadonlyArray<Prompt.Message>
@@ -60,10 +61,17 @@ export const assistantMessage = (parts: ReadonlyArray<Response.AnyPart>, before:
 
 export const resultPart = (
   { id, name }: Call,
-  result: ToolResult,
+  { result, note }: NotedResult,
   options?: Prompt.ToolResultPart["options"]
 ): Prompt.ToolResultPart =>
-  Prompt.toolResultPart({ id, name, result, isFailure: result.status === "error", providerExecuted: false, options })
+  Prompt.toolResultPart({
+    id,
+    name,
+    result,
+    isFailure: result.status === "error",
+    providerExecuted: false,
+    options: withNote(options, note)
+  })
 
 /** One reply of the model, with the messages that follow it up to the next reply. */
 export interface Turn {
@@ -81,6 +89,8 @@ export interface CallEntry {
   readonly options: Prompt.ToolMessage["options"] | undefined
   /** The latest news about the call, which takes the place of `part`. */
   readonly news: News | undefined
+  /** The note that came with the latest result. */
+  readonly note: Note
 }
 
 const turnOf = (head: Prompt.Message, after: Messages, newsOf: ReadonlyMap<string, News> | undefined): Turn => {
@@ -93,7 +103,9 @@ const turnOf = (head: Prompt.Message, after: Messages, newsOf: ReadonlyMap<strin
     )
     const options = (part && holders.get(part)?.options) ?? {}
     if (part) holders.delete(part)
-    return { call, part, options: Object.keys(options).length > 0 ? options : undefined, news: newsOf?.get(call.id) }
+    const news = newsOf?.get(call.id)
+    const note = news ? (news.note ?? {}) : noteIn(part?.options)
+    return { call, part, options: Object.keys(options).length > 0 ? options : undefined, news, note }
   })
   const rest = after.flatMap((message): Messages => {
     if (message.role !== "tool") return [message]
@@ -143,7 +155,7 @@ export const hasBeenRead = (turns: ReadonlyArray<Turn>, entry: CallEntry): boole
  * The history in which these calls have these results. A result that the model has not read is replaced. One that it
  * has read stays as it is, and news about it is appended, because providers sign their reasoning over earlier messages.
  */
-export const withResults = (turns: ReadonlyArray<Turn>, results: ReadonlyMap<CallEntry, ToolResult>): Messages => {
+export const withResults = (turns: ReadonlyArray<Turn>, results: ReadonlyMap<CallEntry, NotedResult>): Messages => {
   const news: Array<Prompt.Message> = []
   const update = (entry: CallEntry): CallEntry => {
     const result = results.get(entry)

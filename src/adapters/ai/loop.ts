@@ -18,9 +18,9 @@ import { withMark } from "./mark.ts"
 import type { Ask, Asked } from "./model.ts"
 import type { History, Outcome, Stopped, StopReason } from "./outcome.ts"
 import type { Rejected } from "./reply.ts"
-import { holdsOf, reasonToHold, resume } from "./resume/resume.ts"
+import { resume } from "./resume/resume.ts"
 
-export interface Run<R, E> extends Caller<R> {
+export interface Settings<R, E> extends Caller<R> {
   readonly ask: Ask
   readonly maxTurns: number
   readonly checkpoint: ((history: History) => Effect.Effect<unknown, E, R>) | undefined
@@ -36,7 +36,7 @@ const goOn = userMessage("Go on.")
 
 const cutOffs: Partial<Record<string, StopReason>> = { length: "length", "content-filter": "content_filter" }
 
-/** A reply that was thrown away has no call to answer, but the guard counts it as one. */
+/** A reply that was discarded has no call to answer. The guard still counts it as one, so that it cannot repeat for ever. */
 const countRejection = (guard: Guard, { tool, error }: Rejected): ToolResult.ToolResult => {
   const call = { fingerprint: `rejected ${tool}`, polling: false }
   const refusal = guard.admit(call)
@@ -50,29 +50,29 @@ const correction = (result: ToolResult.ToolResult) =>
   )
 
 export const drive = Effect.fnUntraced(function* <R, E>(
-  run: Run<R, E>,
+  settings: Settings<R, E>,
   prompt: Messages
 ): Effect.fn.Return<Outcome, Classified | E, R | LanguageModel.LanguageModel | Breaker> {
-  const { toolbox, ask, guard, emit } = run
-  const resumed = yield* resume(run, prompt)
+  const { toolbox, ask, guard, emit, holds } = settings
+  const resumed = yield* resume(settings, prompt)
   let messages = [...resumed.messages]
-  const holds = [...resumed.holds]
-  const save = Effect.suspend(() => run.checkpoint?.(toHistory(messages)) ?? Effect.void)
-  const held = (text?: string): Outcome | undefined =>
-    Arr.isArrayNonEmpty(holds)
-      ? { _tag: "NeedsConfirmation", writes: holds, history: toHistory(messages), ...(text !== undefined && { text }) }
-      : undefined
+  const save = Effect.suspend(() => settings.checkpoint?.(toHistory(messages)) ?? Effect.void)
+  const held = (text?: string): Outcome | undefined => {
+    const writes = holds.list()
+    if (!Arr.isArrayNonEmpty(writes)) return undefined
+    return { _tag: "NeedsConfirmation", writes, history: toHistory(messages), ...(text !== undefined && { text }) }
+  }
   const stopped = (reason: StopReason, detail?: Pick<Stopped, "limit">): Outcome =>
     held() ?? { _tag: "Stopped", reason, ...detail, history: toHistory(messages) }
   const refused = () => stopped(guard.exhausted() ? "max_tool_calls" : "loop_detected")
 
   if (resumed.hasChanged) yield* save
   const hasAnswered = messages.at(-1)?.role === "assistant"
-  const stillHeld = run.answersWhileHeld && !hasAnswered ? undefined : held()
+  const stillHeld = settings.answersWhileHeld && !hasAnswered ? undefined : held()
   if (stillHeld) return stillHeld
 
   if (hasAnswered) messages.push(goOn)
-  for (let turn = 0; turn < run.maxTurns; turn++) {
+  for (let turn = 0; turn < settings.maxTurns; turn++) {
     const asked: Asked = yield* Effect.mapError(ask(messages), (error) =>
       amend(error, { partialResult: toHistory(messages) })
     )
@@ -93,21 +93,20 @@ export const drive = Effect.fnUntraced(function* <R, E>(
     const isFinal = calls.length === 0 && finishReason !== "pause"
     // Providers refuse a history with an empty message.
     const isEmpty = isFinal ? text.trim() === "" : message.content.length === 0
-    const maySend = !cutOff && holds.length === 0
-    if (!isEmpty) messages.push(calls.length > 0 ? yield* withMark(toolbox, message, maySend ? calls : []) : message)
+    if (!isEmpty) messages.push(calls.length > 0 ? yield* withMark(toolbox, message, cutOff ? [] : calls) : message)
     else if (!cutOff && messages.at(-1) !== nudge) messages.push(nudge)
     yield* emit(() => ({ _tag: "ModelReplied", text, usage, history: toHistory(messages) }))
 
     if (calls.length > 0) {
       if (!cutOff) yield* save
       for (const call of calls) yield* emit(() => ({ _tag: "ToolCalled", call }))
-      const results = yield* cutOff ? skipCalls(emit, calls) : runCalls(run, calls, reasonToHold(holds))
+      const answers = yield* cutOff ? skipCalls(emit, calls) : runCalls(settings, calls, messages)
+      const results = answers.map(({ result }) => result)
       messages.push(
-        Prompt.toolMessage({ content: Arr.zipWith(calls, results, (call, result) => resultPart(call, result)) })
+        Prompt.toolMessage({ content: Arr.zipWith(calls, answers, (call, answer) => resultPart(call, answer)) })
       )
       yield* save
-      holds.push(...Arr.zipWith(calls, results, holdsOf).flat())
-      const paused = run.answersWhileHeld ? undefined : held()
+      const paused = settings.answersWhileHeld ? undefined : held()
       if (paused) return paused
       if (isStuck(results) || (guard.exhausted() && results.some(isLoop))) return refused()
     }

@@ -25,6 +25,8 @@ const PlannedCall = Schema.Struct({
       paramsHash: Schema.String
     })
   ),
+  /** The call was of a `Tool.idempotent`. */
+  idempotent: Schema.optionalKey(Schema.Boolean),
   /** The tool had a user's own `call`, which may have made another write than this one. */
   wrapped: Schema.optionalKey(Schema.Boolean),
   /** The result may hold secrets, so it must not be shown without the tool's schema to hide them. */
@@ -36,6 +38,8 @@ const Mark = Schema.Struct({
   scope: Schema.optionalKey(Schema.String),
   /** In epoch milliseconds. No call of the reply began earlier. */
   at: Schema.optionalKey(Schema.Int),
+  /** A random id, from which each call of the reply derives the id of its path. */
+  id: Schema.optionalKey(Schema.String),
   /** Every call of the reply that could change something. */
   writes: Schema.optionalKey(Schema.Array(PlannedCall))
 })
@@ -55,7 +59,7 @@ export const markOf = ({ options }: Prompt.Message): Mark =>
     () => ({})
   )
 
-const plannedCall = (callId: string, { intent, isWrapped, mayHoldSecrets }: Forecast): PlannedCall => ({
+const plannedCall = (callId: string, { kind, intent, isWrapped, mayHoldSecrets }: Forecast): PlannedCall => ({
   callId,
   ...(intent && {
     write: {
@@ -66,6 +70,7 @@ const plannedCall = (callId: string, { intent, isWrapped, mayHoldSecrets }: Fore
       paramsHash: intent.paramsHash
     }
   }),
+  ...(kind === "idempotent" && { idempotent: true }),
   ...(isWrapped && { wrapped: true }),
   ...(mayHoldSecrets && { secrets: true })
 })
@@ -81,6 +86,7 @@ export const withMark = Effect.fnUntraced(function* <R>(
     const found = yield* forecast(toolbox, call)
     if (found) writes.push(plannedCall(call.id, found))
   }
-  const mark = { scope: yield* currentScope, at: Math.floor(yield* Clock.currentTimeMillis), writes } satisfies Mark
+  const at = Math.floor(yield* Clock.currentTimeMillis)
+  const mark = { scope: yield* currentScope, at, id: crypto.randomUUID(), writes } satisfies Mark
   return Prompt.assistantMessage({ content: message.content, options: { [MARK]: mark } })
 })

@@ -8,9 +8,11 @@ import type { Breaker } from "../../policies/Breaker.ts"
 import { guardFactory } from "../../toolbox/loopGuard/guard.ts"
 import type * as LoopGuard from "../../toolbox/loopGuard/LoopGuard.ts"
 import type { Toolbox } from "../../toolbox/Toolbox.ts"
+import type { Run } from "../../tools/run.ts"
 import type { Emit } from "./events.ts"
 import { makeEmit } from "./events.ts"
 import { readPrompt } from "./history.ts"
+import { holdsOf } from "./holds.ts"
 import { drive } from "./loop.ts"
 import type { ModelOptions } from "./model.ts"
 import { prepareModel } from "./model.ts"
@@ -63,6 +65,7 @@ export const prepareRun = <R, R2, E, R3>(
   owner: string,
   options: Options<R, R2, E, R3>
 ): ((
+  run: Run,
   publish?: (event: StreamEvent) => Effect.Effect<void>
 ) => Effect.Effect<Outcome, Classified | E, Services<R | R2 | R3>>) => {
   const { toolbox, limits } = options
@@ -78,14 +81,17 @@ export const prepareRun = <R, R2, E, R3>(
     answersWhileHeld: Check.oneOf(`${owner}: onDoubt`, options.onDoubt ?? "pause", ["pause", "read-only"]) !== "pause",
     sendsUnsent: Check.oneOf(`${owner}: onUnsent`, options.onUnsent ?? "tell", ["tell", "send"]) === "send"
   }
-  return (publish) =>
+  return (run, publish) =>
     Effect.gen(function* () {
       const prompt = yield* readPrompt(options.prompt)
       const tell = yield* makeEmit(listener)
       const emit: Emit = publish ? (event) => Effect.andThen(publish(event()), tell(event)) : tell
       const meter = makeMeter(maxTokens)
       const ask = startModel({ emit, onDelta: publish, meter })
-      const outcome = yield* drive<R | R3, E>({ ...settings, guard: newGuard(), emit, ask }, prompt)
+      const outcome = yield* drive<R | R3, E>(
+        { ...settings, guard: newGuard(), holds: holdsOf(run), emit, ask },
+        prompt
+      )
       return { ...outcome, ...meter.read() }
     }).pipe(Effect.withSpan(owner, {}, { captureStackTrace: false }))
 }

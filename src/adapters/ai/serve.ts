@@ -21,7 +21,7 @@ const approvalOf = <R>(toolbox: Toolbox<R>, name: string, needsApproval: AiTool.
       // The toolbox will refuse these, so there is nothing to approve.
       if (Option.isNone(params)) return Effect.succeed(false)
       const needed = needsApproval(params.value, context)
-      // Effect AI takes a rule that fails for a "no".
+      // Effect AI treats a rule that fails as "no approval needed", so a failure is turned into "needed".
       return Effect.isEffect(needed) ? Effect.orElseSucceed(needed, () => true) : Effect.succeed(needed)
     })
   return check
@@ -51,7 +51,7 @@ const handlerOf = <R>(toolbox: Toolbox<R>, tool: Tool.Any<R>, toModelOutput: AiT
   })
 }
 
-/** `originals` are the tools that the toolbox was made from, if any. Those that it lacks are kept as they are. */
+/** `originals` are the tools that the toolbox was made from, if any. One that is not in the toolbox is kept as it is. */
 export const serve = <R>(
   toolbox: Toolbox<R>,
   originals: Record<string, AiTool.Any>
@@ -69,7 +69,7 @@ export const serve = <R>(
   })
   // Later tools replace earlier ones of the same name.
   const kit = Toolkit.make(...([...originalOf.values(), ...entries.map(({ tool }) => tool)] as Array<ToolboxTool>))
-  // A Toolkit gives its handlers the context in which it was built, where `R` is, beneath that of each call.
+  // The handlers get `R` because a Toolkit gives them the context in which it was built, as well as that of each call.
   const handlers = Object.fromEntries(entries.map(({ tool, handler }) => [tool.name, handler]))
   return Effect.flatMap(kit.toHandlers(handlers as Toolkit.HandlersFrom<typeof kit.tools>), (context) =>
     Effect.map(Effect.provideContext(kit, context), withTurns)

@@ -1,4 +1,4 @@
-/** Effect AI runs a turn's calls apart from each other. This puts its writes in order, so that one can hold the rest. */
+/** Effect AI runs each call of a turn by itself. This gives those calls one run, which lasts as long as the turn. */
 import { IdGenerator } from "effect/ai/IdGenerator"
 import type * as AiTool from "effect/ai/Tool"
 import type * as Toolkit from "effect/ai/Toolkit"
@@ -21,7 +21,7 @@ const CurrentSharedTurn = Context.Reference<Run | undefined>("effect-triage/Shar
 
 const turns = new WeakMap<object, Run>()
 
-/** Effect AI gives a turn no name. But `generateText` has a span of its own, and `streamText` a scope. */
+/** Effect AI gives a turn no id. So a turn of `generateText` is known by its span, and one of `streamText` by its scope. */
 const turnIn = (context: Context.Context<never>): Run | undefined => {
   // Only a `LanguageModel` provides this. Code that calls `handle` by itself has no turns that we can see.
   if (Context.getOrUndefined(context, IdGenerator) === undefined) return undefined
@@ -38,7 +38,7 @@ export const withTurns = <Tools extends Record<string, AiTool.Any>>(
   kit: Toolkit.WithHandler<Tools>
 ): Toolkit.WithHandler<Tools> => ({
   ...kit,
-  // Read as `handle` is called, since its Effect runs in another scope.
+  // The context is read when `handle` is called, because the Effect that it returns runs in another scope.
   handle: (...call) =>
     Effect.provideService(
       kit.handle(...call),

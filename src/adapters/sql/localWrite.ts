@@ -3,7 +3,9 @@ import * as Effect from "effect/Effect"
 import type { Classified, ToolError } from "../../errors/colours.ts"
 import { amend } from "../../errors/construct.ts"
 import { retryLoop } from "../../policies/retryLoop.ts"
+import { runsAround } from "../../tools/call.ts"
 import { announceRetry, withAttemptTimeout, withDeadline } from "../../tools/pipeline.ts"
+import { asAttemptOf } from "../../tools/run.ts"
 import type { Writing } from "../../tools/writing.ts"
 import { runContextOf } from "../../tools/writing.ts"
 import type { Committed, Free, Permit, RunContext } from "../../writes/definition.ts"
@@ -63,7 +65,12 @@ export const commitLocally = Effect.fnUntraced(function* <P, A, R>(
   // If the reply to a commit is lost, another attempt finds out: it is beaten if that commit was made.
   const once = Effect.catch(attempt, (error) => (unconfirmed ? attempt : Effect.fail(error)))
   const { name, backoff } = policy
-  const retried = retryLoop(once, { backoff, dependency, deadlineAt, beforeWait: announceRetry(name, call) })
+  const retried = retryLoop(asAttemptOf(runsAround(call), once), {
+    backoff,
+    dependency,
+    deadlineAt,
+    beforeWait: announceRetry(name, call)
+  })
   const owned = withDeadline(policy, deadlineAt, runAsOwner(writing, crypto.randomUUID(), retried))
   let made = yield* Effect.mapError(owned, truthfully)
   if (made === undefined && unconfirmed !== undefined) {

@@ -1,5 +1,6 @@
 /** Reads results that have been through a framework or a stored history, and makes those of calls that never ran. */
 import * as Predicate from "effect/Predicate"
+import { isTransientCode } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import * as ToolResult from "./ToolResult.ts"
 
@@ -8,6 +9,9 @@ export const isFailure = (value: unknown): value is ToolResult.Failure =>
 
 export const isRed = (value: unknown): value is ToolResult.Failure & { readonly error_type: "dangerous_write" } =>
   isFailure(value) && value.error_type === "dangerous_write"
+
+export const isYellow = (value: unknown): value is ToolResult.Failure =>
+  isFailure(value) && isTransientCode(value.error_type)
 
 export const isLoop = (value: unknown): boolean => isFailure(value) && value.error_type === "loop_detected"
 

@@ -1,7 +1,7 @@
 import { describe, expect } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { Approvals, Tool, Toolbox, Verdict } from "effect-triage"
+import { Approvals, IdempotencyStore, Tool, Toolbox, Verdict } from "effect-triage"
 import { Refund } from "../../../examples/support/shop.ts"
 import { firstCheckpoint, goOn, makeDesk, settleAll, test, unsent, withPlainStore } from "./checkpointKit.ts"
 import { refundOf, resultsIn } from "./support.ts"
@@ -66,14 +66,27 @@ describe("a write that needs approval", () => {
     expect(yield* Approvals.pending()).toEqual([])
   })
 
-  test("is not sent by a tool that has lost its rule, or that would send something else", function* () {
-    const { options, history, approvalId, sent } = yield* ask()
+  test("is sent once, as it was approved, by a tool that has lost its rule or has another key", function* () {
+    const { options, history, approvalId, holds, sent } = yield* ask()
     yield* Approvals.grant(approvalId, finance)
     const rekeyed = Tool.write({ ...options("refund"), key: () => "other", needsApproval: true })
-    for (const tool of [Tool.write(options("refund")), rekeyed]) {
-      expect((yield* goOn(Toolbox.make(tool), history)).read).toMatchObject([unsent, {}])
+    for (const tool of [rekeyed, Tool.write(options("refund"))]) {
+      expect((yield* goOn(Toolbox.make(tool), history)).read).toMatchObject([{ result: { receipt: "R-1" } }, {}])
     }
-    expect(sent).toEqual([])
+    const record = yield* IdempotencyStore.IdempotencyStore.use((store) => store.read(holds[0]?.writeId ?? ""))
+    expect([sent, record]).toMatchObject([["refund A"], { key: "A", state: { _tag: "Applied" } }])
+  })
+
+  test("stays paused if its tool has gone, and the model then reads the decision", function* () {
+    for (const [orderId, decide, read] of [
+      ["A", Approvals.grant, unsent],
+      ["C", Approvals.deny, { error_type: "approval_denied", message: expect.stringContaining(finance.note) }]
+    ] as const) {
+      const { history, approvalId } = yield* ask(orderId)
+      expect((yield* goOn(Toolbox.make(), history)).holds).toMatchObject([{ approvalId }])
+      yield* decide(approvalId, finance)
+      expect((yield* goOn(Toolbox.make(), history)).read).toMatchObject([read, {}])
+    }
   })
 
   test("lets no other write be sent under its request", function* () {

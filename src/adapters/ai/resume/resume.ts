@@ -4,89 +4,99 @@ import type { PermanentError } from "../../../errors/colours.ts"
 import { permanent } from "../../../errors/construct.ts"
 import { canonical } from "../../../internal/canonical.ts"
 import { answerOne } from "../../../toolbox/answer.ts"
-import { isFailure, isRed } from "../../../toolbox/results/inspect.ts"
-import type { ToolResult } from "../../../toolbox/results/ToolResult.ts"
+import { isFailure } from "../../../toolbox/results/inspect.ts"
 import type { Toolbox } from "../../../toolbox/Toolbox.ts"
+import type { Turn as Options } from "../../../toolbox/turn.ts"
 import { currentScope } from "../../../tools/call.ts"
-import { writeIdOfApproval } from "../../../writes/approvals/request.ts"
-import type { OpenCall } from "./comparedCall.ts"
+import { holdOf } from "../../../tools/run.ts"
 import type { Emit } from "../events.ts"
 import { announceRetries } from "../events.ts"
-import type { Messages, CallEntry, Turn } from "../history.ts"
+import type { CallEntry, Messages, Turn } from "../history.ts"
 import { hasBeenRead, turnsOf, withResults } from "../history.ts"
+import type { Holds } from "../holds.ts"
+import { waitingIn } from "../holds.ts"
 import { markOf } from "../mark.ts"
-import { approvalIdOf, OTHER_SCOPE, settleCall } from "./openCall.ts"
-import type { Call, WriteInDoubt } from "../outcome.ts"
-
-/** The write that holds a run, if this result means that one does. */
-export const holdsOf = (call: Call, result: unknown): Array<WriteInDoubt> => {
-  if (isRed(result)) return [{ call, writeId: result.write_id ?? "", message: result.message, reason: "in_doubt" }]
-  const approvalId = approvalIdOf(result)
-  if (approvalId === undefined || !isFailure(result)) return []
-  return [{ call, writeId: writeIdOfApproval(approvalId), message: result.message, reason: "approval", approvalId }]
-}
-
-/** Completes the sentence "This write was not sent, because …". */
-export const reasonToHold = (holds: ReadonlyArray<WriteInDoubt>): string | undefined => {
-  if (holds.length === 0) return undefined
-  return `an earlier write ${holds.some(({ reason }) => reason === "in_doubt") ? "is in doubt" : "waits for approval"}`
-}
+import type { Note, NotedResult } from "../note.ts"
+import type { Call } from "../outcome.ts"
+import { rerunOf } from "../reruns.ts"
+import type { OpenCall } from "./comparedCall.ts"
+import { settleCall } from "./openCall.ts"
+import { OTHER_SCOPE } from "./storedResult.ts"
 
 export interface Resuming<R> {
   readonly toolbox: Toolbox<R>
   readonly emit: Emit
+  /** The writes that still wait for a person are added to this. */
+  readonly holds: Holds
   readonly sendsUnsent: boolean
 }
 
 export interface Resumed {
   readonly messages: Messages
-  readonly holds: ReadonlyArray<WriteInDoubt>
-  /** Whether any result is not as it was stored. */
+  /** Whether any result differs from the stored one. */
   readonly hasChanged: boolean
 }
 
-/** The call's result as the history last gave it. News that closes a call keeps none. */
+/** The call's latest result in the history. News that closes a call holds none. */
 const storedResultOf = ({ part, news }: CallEntry): unknown => (news ? news.result : part?.result)
 
-/** Doubts come first, since one that remains holds back every send. */
-const passOf = (entry: CallEntry): number | undefined => {
-  if (entry.part === undefined) return 2
-  return { in_doubt: 0, approval: 1, none: undefined }[holdsOf(entry.call, storedResultOf(entry))[0]?.reason ?? "none"]
+/** Doubts come first, since a doubt that remains holds back every send. */
+const ORDER = ["in_doubt", "approval", "unanswered"] as const
+
+const stateOf = (entry: CallEntry): (typeof ORDER)[number] | undefined => {
+  if (entry.part === undefined) return "unanswered"
+  const reason = waitingIn(entry.call, storedResultOf(entry))?.reason
+  return reason && entry.note.unchecked ? "unanswered" : reason
 }
 
-/** What a result waits for. If only its words have changed, a model that has read it needs no news. */
-const awaitedBy = (call: Call, result: ToolResult): string =>
-  canonical(holdsOf(call, result).map(({ reason, writeId, approvalId }) => [reason, writeId, approvalId ?? null]))
+/** What a call waits for. If only the words of its result have changed, a model that has read it needs no news. */
+const awaitedBy = (call: Call, result: unknown): unknown => ({ ...waitingIn(call, result), call: null, message: null })
 
 export const resume = Effect.fnUntraced(function* <R>(
-  { toolbox, emit, sendsUnsent }: Resuming<R>,
+  { toolbox, emit, holds, sendsUnsent }: Resuming<R>,
   stored: Messages
 ): Effect.fn.Return<Resumed, PermanentError, R> {
+  const { run } = holds
   const scope = yield* currentScope
   const turns = turnsOf(stored)
-  const open = turns.flatMap((turn) => turn.entries.map((entry) => ({ turn, entry, pass: passOf(entry) })))
-  if (open.some(({ turn, entry }) => entry.part === undefined && (markOf(turn.head).scope ?? scope) !== scope)) {
+  const calls = turns.flatMap((turn) => turn.entries.map((entry) => ({ turn, entry, state: stateOf(entry) })))
+  if (calls.some(({ turn, state }) => state === "unanswered" && (markOf(turn.head).scope ?? scope) !== scope)) {
     return yield* permanent({ code: "invalid_param", message: `Agent.run: ${OTHER_SCOPE}` })
   }
 
-  const holds: Array<WriteInDoubt> = []
-  const changed = new Map<CallEntry, ToolResult>()
+  const changed = new Map<CallEntry, NotedResult>()
   const update = Effect.fnUntraced(function* (turn: Turn, entry: CallEntry) {
     const { call } = entry
+    const rerun = rerunOf(scope, turns, turn, entry)
+    const answer = (renamed: Call, options: Omit<Options, "guard">) =>
+      Effect.suspend(() => {
+        const path = rerun.begin()
+        return answerOne(toolbox, renamed, { ...options, guard: undefined, rerunOf: () => path })
+      })
     const onRetry = announceRetries(emit, [call])
-    const send: OpenCall<R>["send"] = (renamed, awaitedApproval) =>
-      Effect.map(answerOne(toolbox, renamed, { guard: undefined, onRetry, awaitedApproval }), ({ result }) => result)
+    const open: OpenCall<R> = {
+      toolbox,
+      scope,
+      call,
+      sendsUnsent,
+      mark: markOf(turn.head),
+      hold: holdOf(run),
+      inquire: (renamed) => answer(renamed, { maySend: false }),
+      send: (renamed, awaitedApproval) =>
+        Effect.map(answer(renamed, { run, onRetry, awaitedApproval }), (a) => a.result)
+    }
     const last = storedResultOf(entry)
-    const earlier = isFailure(last) ? last : undefined
-    const [mark, holdWrites] = [markOf(turn.head), reasonToHold(holds)]
-    const result = yield* settleCall({ toolbox, scope, mark, call, holdWrites, sendsUnsent, send }, earlier)
+    const { result, isUnchecked } = yield* settleCall(open, isFailure(last) && !entry.note.unchecked ? last : undefined)
     yield* emit(() => ({ _tag: "ToolFinished", call, result }))
-    holds.push(...holdsOf(call, result))
-    const gistOf = (given: ToolResult) => (hasBeenRead(turns, entry) ? awaitedBy(call, given) : canonical(given))
-    if (!earlier || gistOf(result) !== gistOf(earlier)) changed.set(entry, result)
+    holds.add(call, result)
+
+    const note: Note = { ...rerun.noteFor(result, true), ...(isUnchecked && { unchecked: true }) }
+    const gistOf = (given: unknown) => (hasBeenRead(turns, entry) ? awaitedBy(call, given) : given)
+    const isSame = canonical([gistOf(result), note]) === canonical([gistOf(last), entry.note])
+    if (last === undefined || !isSame) changed.set(entry, { result, note })
   })
-  for (const now of [0, 1, 2]) {
-    for (const { turn, entry, pass } of open) if (pass === now) yield* update(turn, entry)
+  for (const next of ORDER) {
+    for (const { turn, entry, state } of calls) if (state === next) yield* update(turn, entry)
   }
-  return { messages: withResults(turns, changed), holds, hasChanged: changed.size > 0 }
+  return { messages: withResults(turns, changed), hasChanged: changed.size > 0 }
 })

@@ -1,9 +1,10 @@
-/** A write with no record was either never sent or has been forgotten. This tells which, or lists it for a person. */
+/** A write with no record was never sent, or its record was pruned. This finds out which, or lists it for a person. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { Classified } from "../../../errors/colours.ts"
 import { canonical, digest } from "../../../internal/canonical.ts"
 import { isTaken } from "../../../writes/approvals/request.ts"
+import type { ApprovalRecord } from "../../../writes/approvals/request.ts"
 import { Approvals, deskOf } from "../../../writes/approvals/service.ts"
 import { paramsHashOf, writeIdOf } from "../../../writes/keys.ts"
 import { CurrentLabels } from "../../../writes/labels.ts"
@@ -17,10 +18,10 @@ import { listUnrecorded } from "../../../writes/transitions.ts"
 import type { Mark, PlannedCall } from "../mark.ts"
 import type { Call } from "../outcome.ts"
 
-/** A claim or a request this long after a reply is no longer taken for that reply's own. */
+/** A claim or a request that was made more than this long after a reply does not count as that reply's. */
 const LONGEST_TURN = 3_600_000
 
-/** A toolbox that has lost its last write no longer asks for a store, so there may be none. */
+/** If a deploy has removed a toolbox's last write, the program may no longer provide a store. */
 const withStore = <A>(use: (store: Service) => Effect.Effect<A, Classified>): Effect.Effect<A, Classified> =>
   Effect.flatMap(Effect.serviceOption(IdempotencyStore), (store) =>
     Option.isSome(store)
@@ -32,8 +33,9 @@ export const readRecord = (writeId: string): Effect.Effect<WriteRecord | undefin
   withStore((store) => store.read(writeId))
 
 /**
- * Whether the record is as the turn that began at `at` left it, apart from the settling of a doubt. Either it held the
- * turn's later writes back, or it is older than their records would be, and pruning would have taken it first.
+ * Whether this record shows that the later writes of its reply, which have no records, were never sent. It does if it is
+ * still as that reply left it, apart from a doubt that has been settled. Then either it held the later writes back, or it
+ * is older than their records would be, so a prune that removed theirs would have removed it too.
  */
 const isWitness = (record: WriteRecord | undefined, at: number): boolean => {
   if (record === undefined || record.reopenings || record.claimedAt > at + LONGEST_TURN) return false
@@ -42,11 +44,15 @@ const isWitness = (record: WriteRecord | undefined, at: number): boolean => {
   return events.filter((event) => event === "claimed").length === 1 && !changedLater
 }
 
-/** Whether the write has been waiting for its approval ever since the turn. */
+/** `id` is the one that a write's requests are stored under. There are none if the run has no `Approvals`. */
+export const readRequests = (id: string): Effect.Effect<ApprovalRecord | undefined, Classified> =>
+  Effect.flatMap(Effect.serviceOption(Approvals), (approvals) =>
+    Option.isSome(approvals) ? withStoreTimeout(() => deskOf(approvals.value).store.read(id)) : Effect.undefined
+  )
+
+/** Whether the write has been waiting for its approval ever since the reply that was stored at `at`. */
 const stoppedAtApproval = Effect.fnUntraced(function* (writeId: string, at: number) {
-  const approvals = yield* Effect.serviceOption(Approvals)
-  if (Option.isNone(approvals)) return false
-  const request = (yield* withStoreTimeout(() => deskOf(approvals.value).store.read(writeId)))?.current
+  const request = (yield* readRequests(writeId))?.current
   if (request === undefined || request.requestedAt < at || request.requestedAt > at + LONGEST_TURN) return false
   return request.state === "open" || (request.state === "granted" && !isTaken(request))
 })
@@ -67,8 +73,8 @@ export const isKnownUnsent = Effect.fnUntraced(function* (
 })
 
 /**
- * What to list for a call that today's tools cannot identify: its planned write, or else one that stands for the call.
- * The id is derived afresh, so that a history can never name a record of another scope.
+ * The write to look up or list for a call that today's tools cannot identify. It is the write that the history planned,
+ * or else one that stands for the whole call. Its id is derived again, so a history cannot name another scope's record.
  */
 export const standIn = (scope: string, call: Call, { at }: Mark, planned: PlannedCall | undefined): Intent => {
   const args = call.arguments ?? null

@@ -15,7 +15,7 @@ export interface TransientOptions extends Options {
 }
 
 /**
- * A Schedule that recurs only on a `TransientError` other than `circuit_open`, waits at least its `retryAfter`, and puts
+ * A Schedule that recurs only on a `TransientError` other than `circuit_open` and `frozen`, waits at least its `retryAfter`, and puts
  * out each wait. `Retry.transient` adds the budget and the count of attempts.
  *
  * ```ts

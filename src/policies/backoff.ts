@@ -27,8 +27,9 @@ export type Backoff = Schedule.Schedule<Duration.Duration>
 
 type Waits = NonNullable<Options["schedule"]>
 
+/** An open circuit and a freeze both outlast a retry's wait. */
 export const isRetryable = (error: unknown): error is TransientError =>
-  isTransient(error) && error.code !== "circuit_open"
+  isTransient(error) && error.code !== "circuit_open" && error.code !== "frozen"
 
 /** `Schedule.jittered` is fixed at 20% either way, which spreads a burst of retries too little. */
 const jitterFactors = {

@@ -60,9 +60,12 @@ export const asProbe = <A, E, R>(name: string, self: Effect.Effect<A, E, R>): Ef
 export const isInsideProbe = (name: string, fiber: Fiber<unknown, unknown>): boolean =>
   fiber.getRef(CurrentProbes).some((probe) => probe.running && probe.name === name)
 
+/** A write that a freeze has stopped says nothing about the dependency, even if it was called inside another tool. */
+const isOutage = (error: unknown): boolean => isTransient(error) && error.code !== "frozen"
+
 export const evidenceOf = (exit: Exit.Exit<unknown, unknown>): Evidence => {
   if (exit._tag === "Success") return "success"
-  return exit.cause.reasons.some((r) => Cause.isFailReason(r) && isTransient(r.error)) ? "failure" : "neither"
+  return exit.cause.reasons.some((r) => Cause.isFailReason(r) && isOutage(r.error)) ? "failure" : "neither"
 }
 
 /** `millisLeft` is infinite for a circuit that is held open. */

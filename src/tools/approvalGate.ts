@@ -20,12 +20,19 @@ import { reportBug } from "./userCode.ts"
 import type { Write, Writing } from "./writing.ts"
 import { beforeClaim } from "./writing.ts"
 
+/** What the later gates know before a person is asked. */
+export interface Asking {
+  readonly over: Over | undefined
+  /** Fails if a freeze or a limit would stop the write even with a grant. Nobody is asked then. */
+  readonly mayAsk: Effect.Effect<void, Classified>
+}
+
 export interface ApprovalGate<R> {
   /** False if the tool asks for no approval, so that most of its writes have no request. */
   readonly readsFirst: boolean
   /** For a call that has not read its record: fails if the write has any request, since `pass` then needs the record. */
   readonly passUnread: Effect.Effect<undefined, Classified>
-  readonly pass: (previous: Free, context: RunContext, over?: Over) => Effect.Effect<Permit, Classified, R>
+  readonly pass: (previous: Free, context: RunContext, asking: Asking) => Effect.Effect<Permit, Classified, R>
   /** For an inquiry: fails as the earlier call did, if it stopped here. */
   readonly report: (previous: Free) => Effect.Effect<void, Classified>
   /** Runs when the call ends. */
@@ -63,14 +70,15 @@ const awaitedOf = (call: Call, requestsId: string): string | undefined => {
 
 /** A decision outlives the code that asked for it, so a call applies wherever `Approvals` is in the context. */
 export const applicantOf = <P, A, R>(
-  { needsApproval, isIdempotent: idempotent }: Write<P, A, R>,
+  { needsApproval, spendingLimits, isIdempotent: idempotent }: Write<P, A, R>,
   intent: Intent,
   call: Call,
   services: Context.Context<never>,
   store: Service,
   deadlineAt: number
 ): Effect.Effect<Applicant> | undefined => {
-  const approvals = needsApproval ? Context.getUnsafe(services, Approvals) : Context.getOrUndefined(services, Approvals)
+  const mayAsk = needsApproval !== undefined || spendingLimits?.some(({ asks }) => asks)
+  const approvals = mayAsk ? Context.getUnsafe(services, Approvals) : Context.getOrUndefined(services, Approvals)
   const awaited = call.caller || call.awaitedApproval ? awaitedOf(call, requestsIdOf(intent, idempotent)) : undefined
   if (approvals === undefined && awaited === undefined) return undefined
   const desk = approvals && deskOf(approvals)
@@ -103,9 +111,9 @@ export const approvalGateOf = <P, A, R>(writing: Writing<P, A, R>, applicant: Ap
       mayHaveRequest = requests !== undefined
       return mayHaveRequest ? Effect.fail(storeUnavailable("The write has requests for approval.")) : Effect.undefined
     }),
-    pass: (previous, context, over) => {
+    pass: (previous, context, { over, mayAsk }) => {
       const ruling = needsApproval ? beforeClaim(writing, () => needsApproval(params, context)) : Effect.succeed(false)
-      const rule = Effect.flatMap(ruling, (given) => reasonFrom(policy.name, given))
+      const rule = Effect.flatMap(Effect.andThen(mayAsk, ruling), (given) => reasonFrom(policy.name, given))
       return Effect.map(passApproval(gate, previous?.reopenings ?? 0, rule, over), (permit) => {
         mayHaveRequest = needsApproval !== undefined || permit.approvedBy !== undefined
         return permit

@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
 import * as Check from "../internal/options.ts"
 import type { Approvals } from "../writes/approvals/service.ts"
+import type { WhenOver } from "../writes/spending/limit.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import type { NeedsToolWithScope as Scope } from "./call.ts"
 import { idempotent } from "./idempotent.ts"
@@ -26,12 +27,20 @@ type Own<Spec> = Omit<Spec, keyof Given<unknown, unknown>>
 /** A kind, with that kind's options. There is no default kind, since a write that is taken for a read gets retried. */
 export type KindPolicy<P, A, R> =
   | ({ readonly kind: "read" } & Own<ReadSpec<string, P, A, R, R, boolean>>)
-  | ({ readonly kind: "idempotent" } & Own<IdempotentSpec<string, P, A, R, R, boolean, ApprovalRuling>>)
-  | ({ readonly kind: "write" } & Own<WriteSpec<string, P, A, R, R, R, boolean, ApprovalRuling, number>>)
+  | ({ readonly kind: "idempotent" } & Own<IdempotentSpec<string, P, A, R, R, boolean, ApprovalRuling, WhenOver>>)
+  | ({ readonly kind: "write" } & Own<WriteSpec<string, P, A, R, R, R, boolean, ApprovalRuling, number, WhenOver>>)
 
 type NeedsOf<T> = T extends Effect.Effect<unknown, unknown, infer R> ? R : never
 
 type ServicesOf<F> = F extends (...args: never) => infer Result ? NeedsOf<Result> : never
+
+type AskingNeeds<Limit> = Limit extends { readonly whenOver?: infer Over }
+  ? "ask" extends Over
+    ? Approvals
+    : never
+  : never
+
+type LimitNeeds<Limits> = Limits extends ReadonlyArray<infer Limit> ? AskingNeeds<Limit> : never
 
 /** What a record of policies needs beside a breaker: a store if it has a write, and what its functions use. */
 export type PolicyServices<P> = {
@@ -39,6 +48,7 @@ export type PolicyServices<P> = {
     | (P[Name] extends { readonly kind: "read" } ? never : IdempotencyStore)
     | (P[Name] extends { readonly scoped: true } ? Scope : never)
     | (P[Name][keyof P[Name] & "needsApproval"] extends false | undefined ? never : Approvals)
+    | LimitNeeds<P[Name][keyof P[Name] & "spendingLimits"]>
     | ServicesOf<P[Name][keyof P[Name] & ("verify" | "fallback" | "check" | "needsApproval")]>
 }[keyof P]
 

@@ -5,6 +5,8 @@ import * as Predicate from "effect/Predicate"
 import type { Classified, ToolError } from "../errors/colours.ts"
 import * as Check from "../internal/options.ts"
 import type { JsonCodec, RunContext } from "../writes/definition.ts"
+import type { WhenOver } from "../writes/spending/limit.ts"
+import { checkSpendingLimits } from "../writes/spending/limit.ts"
 import type { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 import type { Call } from "./call.ts"
 import { jsonCodec } from "./codec.ts"
@@ -25,7 +27,7 @@ interface Options<P, A, R>
   extends
     Omit<CommonOptions<string, P, A>, keyof CommonSpec<P, A>>,
     CommonSpec<P, A, boolean>,
-    GateOptions<P, R, ApprovalRuling> {
+    GateOptions<P, R, ApprovalRuling, WhenOver> {
   readonly storedAs?: string | undefined
   readonly maxOccurrences?: number | undefined
 }
@@ -50,6 +52,7 @@ type Shared =
   | "maxOccurrences"
   | "check"
   | "needsApproval"
+  | "spendingLimits"
   | "summary"
   | "resultSchema"
 
@@ -114,6 +117,7 @@ export const defineWrite = <P, A, R>(kind: WriteKind<P, A, R>, options: Options<
     maxOccurrences,
     check: options.check && checkOf(effectful(`${owner}check`, options.check)),
     needsApproval: approvalRuleOf<P, R>(`${owner}needsApproval`, options.needsApproval),
+    spendingLimits: checkSpendingLimits(`${owner}spendingLimits`, options.spendingLimits),
     summary: options.summary && Check.callback(`${owner}summary`, options.summary)
   }
 

@@ -4,6 +4,7 @@ import type { Classified, ToolError } from "../errors/colours.ts"
 import { amend, transient } from "../errors/construct.ts"
 import { canonical, digest } from "../internal/canonical.ts"
 import { isAccepted } from "../writes/accepted.ts"
+import type { WhenOver } from "../writes/spending/limit.ts"
 import type { WriteStatus } from "../writes/status.ts"
 import type { Call } from "./call.ts"
 import { stepsAround } from "./call.ts"
@@ -67,11 +68,14 @@ export function idempotent<
   R = never,
   R2 = never,
   Scoped extends boolean = false,
-  Ruling extends ApprovalRuling = never
+  Ruling extends ApprovalRuling = never,
+  Over extends WhenOver = "refuse"
 >(
-  options: IdempotentSpec<Name, P, A, R, R2, Scoped, Ruling>
-): Idempotent<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>>
-export function idempotent<P, A, R>(options: IdempotentSpec<string, P, A, R, R, boolean, ApprovalRuling>): Any {
+  options: IdempotentSpec<Name, P, A, R, R2, Scoped, Ruling, Over>
+): Idempotent<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling, Over>>
+export function idempotent<P, A, R>(
+  options: IdempotentSpec<string, P, A, R, R, boolean, ApprovalRuling, WhenOver>
+): Any {
   return defineWrite<P, A, R>(
     {
       maker: "Tool.idempotent",

@@ -6,6 +6,7 @@ import type { DangerousError, PermanentError, TransientError } from "../errors/T
 import type * as Retry from "../policies/Retry.ts"
 import type { Accepted } from "../writes/accepted.ts"
 import type { RunContext, VerifyContext, WriteContext } from "../writes/definition.ts"
+import type { SpendingLimit, WhenOver } from "../writes/spending/limit.ts"
 import type { Verdict } from "../writes/Verdict.ts"
 import type { ToolSchema } from "./schemas.ts"
 
@@ -91,7 +92,7 @@ export interface ReadSpec<Name extends string, P, A, R = never, R2 = never, Scop
 export type ApprovalRuling = boolean | string | Effect.Effect<boolean | string, Failure, unknown>
 
 /** The options that every kind of write has. */
-export interface GateOptions<P, R = never, Ruling extends ApprovalRuling = never> {
+export interface GateOptions<P, R = never, Ruling extends ApprovalRuling = never, Over extends WhenOver = "refuse"> {
   /**
    * A precondition, run when the call would send and before anything is recorded. To refuse, fail, or give `false`.
    * It has its own `timeout`, and a replay skips it.
@@ -101,6 +102,8 @@ export interface GateOptions<P, R = never, Ruling extends ApprovalRuling = never
     | undefined
   /** Whether a person must approve a call before it is sent. A string means yes, and is the reason that they read. */
   readonly needsApproval?: (Ruling & boolean) | ((params: NoInfer<P>, context: RunContext) => Ruling) | undefined
+  /** Bounds on what the tool's writes may add up to, such as an amount for each day. They hold across processes. */
+  readonly spendingLimits?: ReadonlyArray<SpendingLimit<NoInfer<P>, Over>> | undefined
   /** One line for people, such as "Refund $649.00 for order 4471". It is cut at 200 characters, and kept after settlement. */
   readonly summary?: ((params: NoInfer<P>) => string) | undefined
 }
@@ -115,12 +118,13 @@ export interface WriteSpec<
   R3 = never,
   Scoped extends boolean = false,
   Ruling extends ApprovalRuling = never,
-  Max extends number = never
+  Max extends number = never,
+  Over extends WhenOver = "refuse"
 >
   extends
     Omit<WriteOptions<Name, P, A, R, R2>, keyof CommonSpec<P, A> | "run" | "verify">,
     CommonSpec<P, A, Scoped>,
-    GateOptions<P, R3, Ruling> {
+    GateOptions<P, R3, Ruling, Over> {
   /** Makes one remote change. If the other side will finish it later, give `Tool.accepted(handle)`. */
   readonly run: (params: NoInfer<P>, context: RunContext) => Effect.Effect<NoInfer<A> | Accepted, Failure, R>
   /** Asks the other side about a write in doubt. It gets the stored parameters and key, and bypasses the breaker. */
@@ -139,12 +143,13 @@ export interface IdempotentSpec<
   R = never,
   R2 = never,
   Scoped extends boolean = false,
-  Ruling extends ApprovalRuling = never
+  Ruling extends ApprovalRuling = never,
+  Over extends WhenOver = "refuse"
 >
   extends
     Omit<CommonOptions<Name, P, A>, keyof CommonSpec<P, A>>,
     CommonSpec<P, A, Scoped>,
-    GateOptions<P, R2, Ruling> {
+    GateOptions<P, R2, Ruling, Over> {
   /** Sets the state. It may run more than once, and each attempt of one call has the same idempotency key. */
   readonly run: (params: NoInfer<P>, context: RunContext) => Effect.Effect<NoInfer<A>, Failure, R>
   /** The name under which its records are kept; `name` by default. To rename a tool, set this to the old name. */

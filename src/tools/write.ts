@@ -11,6 +11,7 @@ import type { JsonCodec, VerifyContext } from "../writes/definition.ts"
 import { CurrentLabels } from "../writes/labels.ts"
 import { NeedsToolWithScope as Scope } from "./call.ts"
 import type { OwnParts } from "./defineWrite.ts"
+import type { WhenOver } from "../writes/spending/limit.ts"
 import { defineWrite } from "./defineWrite.ts"
 import type { ApprovalRuling, WriteSpec } from "./options.ts"
 import { remoteCommitter } from "./remoteCommit.ts"
@@ -38,7 +39,7 @@ const awaitPromise = <A>(tool: string, promise: PromiseLike<unknown>, result: Js
   )
 }
 
-type Options<P, A, R> = WriteSpec<string, P, A, R, R, R, boolean, ApprovalRuling, number>
+type Options<P, A, R> = WriteSpec<string, P, A, R, R, R, boolean, ApprovalRuling, number, WhenOver>
 
 const ownPartsOf = <P, A, R>(owner: string, options: Options<P, A, R>, result: JsonCodec<A>): OwnParts<P, A, R> => {
   const { name, verify, settleAfter } = options
@@ -73,7 +74,8 @@ const ownPartsOf = <P, A, R>(owner: string, options: Options<P, A, R>, result: J
 }
 
 /** The services that a write needs for its options. */
-export type WriteNeeds<Scoped extends boolean, Ruling> =
+export type WriteNeeds<Scoped extends boolean, Ruling, Over = never> =
+  | (Over extends "ask" ? Approvals : never)
   | (Scoped extends true ? Scope : never)
   | (Ruling extends false ? never : Approvals | (Ruling extends Effect.Effect<unknown, unknown, infer R> ? R : never))
 
@@ -107,12 +109,13 @@ export function write<
   R3 = never,
   Scoped extends boolean = false,
   Ruling extends ApprovalRuling = never,
-  Max extends number = never
+  Max extends number = never,
+  Over extends WhenOver = "refuse"
 >(
-  options: WriteSpec<Name, P, A, R, R2, R3, Scoped, Ruling, Max>
+  options: WriteSpec<Name, P, A, R, R2, R3, Scoped, Ruling, Max, Over>
 ): [Max] extends [never]
-  ? Write<Name, P, A, R | R2 | R3 | WriteNeeds<Scoped, Ruling>>
-  : RepeatableWrite<Name, P, A, R | R2 | R3 | WriteNeeds<Scoped, Ruling>>
+  ? Write<Name, P, A, R | R2 | R3 | WriteNeeds<Scoped, Ruling, Over>>
+  : RepeatableWrite<Name, P, A, R | R2 | R3 | WriteNeeds<Scoped, Ruling, Over>>
 export function write<P, A, R>(options: Options<P, A, R>): Any {
   const ownOptions = ["key", "verify", "verifyFor", "settleAfter", "resend", "maxOccurrences"]
   const define = (owner: string, result: JsonCodec<A>) => ownPartsOf(owner, options, result)

@@ -3,6 +3,8 @@
  *
  * identify → replay? → is its run held? → wait for a slot → check → save its path → approval → commit
  *
+ * A commit stores the claim together with its spending, and looks at the freezes before each attempt.
+ *
  * The rules that keep a write to once are in writes/protocol.ts.
  */
 import * as Context from "effect/Context"
@@ -12,6 +14,7 @@ import type { ToolError } from "../errors/colours.ts"
 import { amend, permanent } from "../errors/construct.ts"
 import type { Applicant, Bound } from "../writes/approvals/binding.ts"
 import { bindToRequest } from "../writes/approvals/binding.ts"
+import { passFreezes } from "../writes/freezes/gate.ts"
 import type { Gates } from "../writes/protocol.ts"
 import { performWrite } from "../writes/protocol.ts"
 import { statusOf } from "../writes/status.ts"
@@ -24,6 +27,7 @@ import { noteWrite } from "./call.ts"
 import { asEnclosing } from "./define.ts"
 import type { Policy } from "./pipeline.ts"
 import { begin, slotOf } from "./pipeline.ts"
+import { spendingGateOf } from "./spendingGate.ts"
 import { stepGatesOf } from "./stepGates.ts"
 import type { Committer, Write, Writing } from "./writing.ts"
 import { beforeClaim, runContextOf, summaryOf } from "./writing.ts"
@@ -44,8 +48,12 @@ const passGatesAndCommit = <P, A, R>(writing: Writing<P, A, R>, committer: Commi
   const step = stepGatesOf(call, writing)
   const approval = applicant && approvalGateOf(writing, applicant)
 
-  const permit: Gates<A, R>["permit"] =
-    (check || approval || step) &&
+  const spending = write.spendingLimits && spendingGateOf(writing, write.spendingLimits)
+  const readsTotals = committer.readsFirst || !!approval?.readsFirst
+  const unlessFrozen = passFreezes(writing)
+
+  const permit: Gates<A, R>["permit"] | undefined =
+    (check || approval || step || spending) &&
     Effect.fnUntraced(function* (previous, hasRead) {
       const context = runContextOf(writing, nextKeyOf(previous, intent))
       if (check && (yield* beforeClaim(writing, () => check(params, context))) === false) {
@@ -54,23 +62,30 @@ const passGatesAndCommit = <P, A, R>(writing: Writing<P, A, R>, committer: Commi
       }
       // The path is saved before a person is asked, so that nobody approves a write that is on another path.
       if (step?.savePaths) yield* step.savePaths
-      const permitted = approval && (yield* hasRead ? approval.pass(previous, context) : approval.passUnread)
+      const standing = spending && (yield* spending.look(previous, readsTotals))
+      const maySend = standing ? Effect.andThen(unlessFrozen, standing.unlessRefused) : unlessFrozen
+      const asking = { over: standing?.over, mayAsk: maySend }
+      const permitted = approval && (yield* hasRead ? approval.pass(previous, context, asking) : approval.passUnread)
+      yield* maySend
       // A write beside this one may have come to hold the run while this one waited.
       if (step) yield* step.admit
       if (permitted) yield* permitted.take(previous)
-      return { approvedBy: permitted?.approvedBy }
+      return { approvedBy: permitted?.approvedBy, bill: standing?.billWith(permitted?.overLimits ?? []) }
     })
 
   const written = performWrite(writing, {
     admit: step?.admit,
     slot: slotOf(policy, call, committer.slotOwner, dependency),
-    permit,
+    permit: permit ?? (() => Effect.as(unlessFrozen, {})),
     commit: committer.commit,
     reportPermit: approval?.report,
     readsFirst: committer.readsFirst || !!check || !!approval?.readsFirst || !!step?.readsFirst
   })
   const closed = approval ? Effect.onExit(written, () => approval.close) : written
-  const told = Effect.mapError(closed, (error) => adviseWaiting(write.finalError?.(error, writing.status) ?? error))
+  const told = Effect.mapError(closed, (error) => {
+    spending?.noteFailure(error)
+    return adviseWaiting(write.finalError?.(error, writing.status) ?? error)
+  })
   return step ? step.around(told) : told
 }
 
@@ -98,6 +113,7 @@ export const callWrite = <P, A, R>(
           write,
           store,
           intent,
+          name: policy.name,
           deadlineAt,
           status,
           maySend,

@@ -8,6 +8,7 @@ import { maskText, secretsIn } from "../redaction/secrets.ts"
 import { bound } from "../redaction/text.ts"
 import type { Accepted } from "../writes/accepted.ts"
 import type { Committed, Free, Permit, RunContext, WriteCall, WriteDefinition } from "../writes/definition.ts"
+import type { CheckedLimit } from "../writes/spending/limit.ts"
 import type { WriteStatus } from "../writes/status.ts"
 import type { Call } from "./call.ts"
 import type { Policy } from "./pipeline.ts"
@@ -19,6 +20,7 @@ export interface Write<P, A, R> extends WriteDefinition<P, A, R> {
   readonly check: ((params: P, context: RunContext) => Effect.Effect<unknown, Classified, R>) | undefined
   /** Gives a boolean or a reason, unless it has a bug. */
   readonly needsApproval: ((params: P, context: RunContext) => Effect.Effect<unknown, Classified, R>) | undefined
+  readonly spendingLimits: ReadonlyArray<CheckedLimit<P>> | undefined
   readonly summary: ((params: P) => string) | undefined
   /** The JSON Schema of the result as JSON text, if there is one that is small enough to store. */
   readonly resultSchema: () => string | undefined

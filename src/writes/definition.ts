@@ -7,6 +7,7 @@ import { logProblem } from "../telemetry/logs.ts"
 import type { Service } from "./store/service.ts"
 import type { Labels } from "./labels.ts"
 import type { RecordIn, StoredResult, WriteRecord } from "./record.ts"
+import type { Bill, Unclaimed } from "./spending/claims.ts"
 import type { WriteStatus } from "./status.ts"
 import type { Intent, Origin } from "./transitions.ts"
 import type { Verdict } from "./Verdict.ts"
@@ -63,6 +64,8 @@ export interface WriteCall<P, A, R> {
   readonly write: WriteDefinition<P, A, R>
   readonly store: Service
   readonly intent: Intent
+  /** The tool's `name`. The intent has the name that it is stored as. */
+  readonly name: string
   /** In epoch milliseconds; infinite when there is no deadline. */
   readonly deadlineAt: number
   /** False for an inquiry, which only reports what became of an earlier call. */
@@ -80,6 +83,8 @@ export type Free = RecordIn<"NotApplied"> | undefined
 export interface Permit {
   /** Who approved the write, if anyone had to. */
   readonly approvedBy?: string | undefined
+  /** There is one for a write that has spending limits. */
+  readonly bill?: Bill | undefined
 }
 
 export const originWith = ({ origin }: { readonly origin: Origin }, { approvedBy }: Permit): Origin =>
@@ -87,8 +92,7 @@ export const originWith = ({ origin }: { readonly origin: Origin }, { approvedBy
 
 /** How an attempt to claim and make a write ended, unless it failed with no effect. */
 export type Committed<A> =
-  /** Another call changed the record first. */
-  | { readonly _tag: "Beaten" }
+  | Unclaimed
   | { readonly _tag: "Landed"; readonly value: A }
   | {
       readonly _tag: "InDoubt"

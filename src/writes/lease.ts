@@ -11,6 +11,7 @@ import { currentTime, withNow } from "../internal/now.ts"
 import type { Accepted } from "./accepted.ts"
 import type { WriteCall } from "./definition.ts"
 import { toFailure } from "./failures.ts"
+import { passFreezes } from "./freezes/gate.ts"
 import { mayWaitFor } from "./refusal.ts"
 import { askVerify } from "./statusQuery.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "./store/access.ts"
@@ -24,7 +25,7 @@ export interface StopSending {
 }
 
 export interface Lease<A, R> {
-  /** Wraps one attempt, timeout included. */
+  /** Wraps one attempt, timeout included. A freeze stops it just before it is sent. */
   readonly attempt: (
     send: Effect.Effect<A | Accepted, Classified, R>
   ) => Effect.Effect<unknown, Classified | StopSending, R>
@@ -140,9 +141,13 @@ export const makeLease = <P, A, R>(
         sent = true
         return Effect.onExitPrimitive(send, note)
       }
+      const sendUnlessFrozen = Effect.matchEffect(passFreezes(call), {
+        onFailure: stopSending,
+        onSuccess: () => withNow(sendIfCovered)
+      })
       // A slow store or a stalled process can use up the claim's lease before the first send.
       return withNow((now) =>
-        sent || !coversAttempt(now) ? Effect.andThen(cover(0), withNow(sendIfCovered)) : sendIfCovered(now)
+        sent || !coversAttempt(now) ? Effect.andThen(cover(0), sendUnlessFrozen) : sendUnlessFrozen
       )
     },
     cover,

@@ -30,7 +30,7 @@ export interface Gates<A, R> {
    * `check`, approval, and all else that must agree just before the claim. Until `hasRead`, the call only guesses that
    * the write is new. If a gate fails then, the call reads the record and passes the gates again.
    */
-  readonly permit: ((previous: Free, hasRead: boolean) => Effect.Effect<Permit, Classified, R>) | undefined
+  readonly permit: (previous: Free, hasRead: boolean) => Effect.Effect<Permit, Classified, R>
   /** Claims the write and makes it. This is all that differs between the kinds of write. */
   readonly commit: (previous: Free, permit: Permit) => Effect.Effect<Committed<A>, ToolError, R>
   /** For an inquiry: fails if the earlier call can be shown to have stopped at `permit`. */
@@ -92,8 +92,6 @@ const reportFree = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   return yield* recordGone(unrecorded(call))
 })
 
-type Attempted<A> = Committed<A> | { readonly _tag: "Stopped"; readonly error: Classified }
-
 const stopped = (error: Classified) => Effect.succeed({ _tag: "Stopped", error } as const)
 
 const passGates = <P, A, R>(call: WriteCall<P, A, R>, gates: Gates<A, R>, previous: Free, hasRead: boolean) => {
@@ -102,12 +100,10 @@ const passGates = <P, A, R>(call: WriteCall<P, A, R>, gates: Gates<A, R>, previo
     call.deadlineAt === Infinity
       ? gates.commit(previous, permitted)
       : withNow((now) => (now >= call.deadlineAt ? tooLate(hasRead) : gates.commit(previous, permitted)))
-  const permitted: Effect.Effect<Attempted<A>, ToolError, R> = permit
-    ? Effect.matchEffect(
-        Effect.suspend(() => permit(previous, hasRead)),
-        { onFailure: stopped, onSuccess: commit }
-      )
-    : commit({})
+  const permitted: Effect.Effect<Committed<A>, ToolError, R> = Effect.matchEffect(
+    Effect.suspend(() => permit(previous, hasRead)),
+    { onFailure: stopped, onSuccess: commit }
+  )
   const queued = slot ? inSlot(slot, permitted, byDeadline(call.deadlineAt, hasRead)) : permitted
   return admit ? Effect.matchEffect(admit, { onFailure: stopped, onSuccess: () => queued }) : queued
 }
@@ -170,7 +166,7 @@ export const performWrite = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R
     if (!call.maySend) return yield* reportFree(call, gates, previous)
     if (intent.occurrence > 1) yield* requireEarlierOccurrence(call)
 
-    const result: Attempted<A> = yield* passGates(call, gates, previous, hasRead)
+    const result: Committed<A> = yield* passGates(call, gates, previous, hasRead)
     if (result._tag === "Landed") return { value: result.value, replayed: false }
     if (result._tag === "InDoubt") sent = result
     record = result._tag === "InDoubt" ? result.record : yield* readRecord(call)

@@ -18,6 +18,8 @@ import { makeLease } from "./lease.ts"
 import { runAsOwner } from "./owners.ts"
 import { isIn } from "./reading.ts"
 import type { WriteRecord } from "./record.ts"
+import type { Bill, Unclaimed } from "./spending/claims.ts"
+import { claimStamp } from "./spending/claims.ts"
 import { noteRecord } from "./status.ts"
 import { stampAt, withStoreTimeout } from "./store/access.ts"
 import type { Claimed } from "./transitions.ts"
@@ -68,12 +70,19 @@ const errorOf = (cause: Cause.Cause<Classified | StopSending>): Classified | und
 const wasRejected = (cause: Cause.Cause<Classified | StopSending>): boolean =>
   Option.exists(Cause.findErrorOption(cause), (error) => error._tag === "PermanentError")
 
-/** Gives `false` if another call has changed the record first. */
-const storeClaim = <P, A, R>({ store, deadlineAt }: WriteCall<P, A, R>, previous: Free, claimed: Claimed) =>
-  withStoreTimeout(
-    () => (previous ? store.compareAndSet(previous.version, claimed) : store.insert(claimed)),
-    deadlineAt
-  )
+const unlessStored = (isStored: boolean): Unclaimed | undefined => (isStored ? undefined : { _tag: "Beaten" })
+
+/** Gives nothing once the claim is stored, with all of its charges. */
+const storeClaim = <P, A, R>(
+  { store, deadlineAt }: WriteCall<P, A, R>,
+  previous: Free,
+  record: Claimed,
+  bill: Bill | undefined
+) =>
+  withStoreTimeout(() => {
+    if (bill) return Effect.map(bill.spending.claim({ previous, record, charges: bill.charges }), bill.receive)
+    return Effect.map(previous ? store.compareAndSet(previous.version, record) : store.insert(record), unlessStored)
+  }, deadlineAt)
 
 type Restore = <A, E, R>(self: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
@@ -81,18 +90,19 @@ const sendAsOwner = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   call: WriteCall<P, A, R>,
   previous: Free,
   claimed: Claimed,
+  bill: Bill | undefined,
   deliver: Deliver<A, R>,
   restore: Restore
 ): Effect.fn.Return<Committed<A>, ToolError, R> {
   const { write, status } = call
   const inherited = previous?.state.confirmAt
-  const won = yield* Effect.result(storeClaim(call, previous, claimed))
-  if (Result.isFailure(won)) {
-    const mayBeStored = won.failure._tag === "TransientError" && !previous?.state.mayHaveLanded
+  const claiming = yield* Effect.result(storeClaim(call, previous, claimed, bill))
+  if (Result.isFailure(claiming)) {
+    const mayBeStored = claiming.failure._tag === "TransientError" && !previous?.state.mayHaveLanded
     if (mayBeStored) yield* releaseClaim(call, claimed, inherited)
-    return yield* amend(won.failure, { applied: "no" })
+    return yield* amend(claiming.failure, { applied: "no" })
   }
-  if (!won.success) return { _tag: "Beaten" }
+  if (claiming.success) return claiming.success
 
   noteRecord(status, claimed)
   const lease = makeLease(call, claimed, inherited)
@@ -143,9 +153,9 @@ export const claimAndSend = <P, A, R>(
 ): Effect.Effect<Committed<A>, ToolError, R> =>
   Effect.uninterruptibleMask((restore) =>
     withNow((now) => {
-      const at = stampAt(now)
+      const at = claimStamp(permit.bill, stampAt(now))
       const inFlight = claim(previous, call.intent, call.write.timeout, at, originWith(call, permit))
       const claimed = call.write.isIdempotent ? asIdempotent(inFlight) : inFlight
-      return runAsOwner(call, at.version, sendAsOwner(call, previous, claimed, deliver, restore))
+      return runAsOwner(call, at.version, sendAsOwner(call, previous, claimed, permit.bill, deliver, restore))
     })
   )

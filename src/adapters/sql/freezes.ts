@@ -9,9 +9,10 @@ import type { Freeze, Freezes, FreezeTarget } from "../../writes/freezes/freeze.
 import { StoredFreeze, targetKey } from "../../writes/freezes/freeze.ts"
 import { storeUnavailable } from "../../writes/store/access.ts"
 import type { Database } from "./database.ts"
+import { fromSqlError } from "./failures.ts"
 import { toAsciiJson } from "./format.ts"
 import type { OptionalTables } from "./optionalTables.ts"
-import { copyGrants, watchTables } from "./optionalTables.ts"
+import { availabilityOf, copyGrants, watchTables } from "./optionalTables.ts"
 import { durably, hasAny, rowsOf, runChange } from "./statements.ts"
 
 const SUFFIX = "_freezes"
@@ -51,7 +52,13 @@ const DAMAGED: Freeze = {
 
 const freezeOf = (text: unknown): Freeze => Option.getOrElse(decode(text), () => DAMAGED)
 
-export const makeFreezes = (database: Database): Freezes => {
+export interface SqlFreezes {
+  readonly freezes: Freezes
+  /** The freezes in force, read on the connection of the transaction that is open. */
+  readonly inTransaction: Effect.Effect<ReadonlyArray<Freeze>, Classified>
+}
+
+export const makeFreezes = (database: Database): SqlFreezes => {
   const { sql, named, run } = database
   const table = named(SUFFIX)
   const tables = watchTables(database, freezeTables)
@@ -70,8 +77,16 @@ export const makeFreezes = (database: Database): Freezes => {
     return Effect.map(run(rowsOf(found)), ([row]) => row && { id: String(row[0]), freeze: freezeOf(row[1]) })
   }
 
-  return {
-    inForce: () => select(sql`SELECT record FROM ${table} WHERE lifted_at IS NULL`),
+  const inForce = sql`SELECT record FROM ${table} WHERE lifted_at IS NULL`
+
+  const inTransaction = Effect.gen(function* () {
+    // On PostgreSQL a statement that fails would end the transaction.
+    if ((yield* availabilityOf(database, freezeTables)) !== "ready") return []
+    return (yield* inForce.values).map(([text]) => freezeOf(text))
+  }).pipe(Effect.mapError(fromSqlError))
+
+  const freezes: Freezes = {
+    inForce: () => select(inForce),
     lifted: (limit) =>
       select(sql`SELECT record FROM ${table} WHERE lifted_at IS NOT NULL ORDER BY lifted_at DESC LIMIT ${limit}`),
     add: Effect.fnUntraced(function* (freeze) {
@@ -98,4 +113,5 @@ export const makeFreezes = (database: Database): Freezes => {
       return (yield* change(update)) ? freeze : undefined
     })
   }
+  return { freezes, inTransaction }
 }

@@ -10,23 +10,26 @@ import type { Writing } from "../../tools/writing.ts"
 import { runContextOf } from "../../tools/writing.ts"
 import type { Committed, Free, Permit, RunContext } from "../../writes/definition.ts"
 import { originWith, storedResult } from "../../writes/definition.ts"
+import { passFreezesWithin } from "../../writes/freezes/gate.ts"
 import { runAsOwner } from "../../writes/owners.ts"
 import { isIn } from "../../writes/reading.ts"
+import type { Unclaimed } from "../../writes/spending/claims.ts"
+import { claimStamp } from "../../writes/spending/claims.ts"
 import { stamp, withStoreTimeout } from "../../writes/store/access.ts"
 import { claim, finish } from "../../writes/transitions.ts"
+import type { OwnDatabase } from "./operations.ts"
 import { isOversizedClaim, parametersTooLarge } from "./sizes.ts"
-import type { Transact } from "./transaction.ts"
 
 export interface LocalWrite<P, A, R> {
   readonly writing: Writing<P, A, R>
-  readonly transact: Transact
+  readonly own: OwnDatabase
   readonly run: (context: RunContext) => Effect.Effect<A, Classified, R>
 }
 
 const LOST = "The database did not confirm the change. It is safe to ask again with the same parameters."
 
 export const commitLocally = Effect.fnUntraced(function* <P, A, R>(
-  { writing, transact, run }: LocalWrite<P, A, R>,
+  { writing, own, run }: LocalWrite<P, A, R>,
   previous: Free,
   permit: Permit
 ): Effect.fn.Return<Committed<A>, ToolError, R> {
@@ -41,13 +44,17 @@ export const commitLocally = Effect.fnUntraced(function* <P, A, R>(
   const truthfully = <E extends Classified>(error: E): E =>
     amend(error, unconfirmed ? { applied: "maybe", message: `${LOST} ${error.message}` } : { applied: "no" })
 
+  const { bill } = permit
+  let unclaimed: Unclaimed | undefined
+
   const attempt = Effect.gen(function* () {
-    const claimed = claim(previous, intent, write.timeout, yield* stamp, originWith(writing, permit))
+    const claimed = claim(previous, intent, write.timeout, claimStamp(bill, yield* stamp), originWith(writing, permit))
     if (isOversizedClaim(claimed)) return yield* parametersTooLarge()
     let made: typeof unconfirmed
     const work = Effect.gen(function* () {
       // This claim waited for any earlier transaction and then won, so that transaction did not commit.
       setUnconfirmed(undefined)
+      yield* passFreezesWithin(writing, own.freezesInTransaction)
       const value = yield* run(runContextOf(writing, claimed.idempotencyKey))
       made = { claim: claimed.claim, value }
       const result = yield* storedResult(write.result, value, intent)
@@ -58,8 +65,10 @@ export const commitLocally = Effect.fnUntraced(function* <P, A, R>(
       // An attempt that was given up may be refused late. That says nothing about the attempt after it.
       if (may || unconfirmed === made) setUnconfirmed(may ? made : undefined)
     }
-    const committed = transact({ expected: previous?.version, claimed, work, mayHaveCommitted })
-    return (yield* withAttemptTimeout(policy, deadlineAt, committed)) ? made : undefined
+    const committed = own.transact({ previous, claimed, charges: bill?.charges ?? [], work, mayHaveCommitted })
+    const result = yield* withAttemptTimeout(policy, deadlineAt, committed)
+    unclaimed = bill?.receive(result)
+    return result._tag === "Claimed" ? made : undefined
   })
 
   // If the reply to a commit is lost, another attempt finds out: it is beaten if that commit was made.
@@ -81,7 +90,7 @@ export const commitLocally = Effect.fnUntraced(function* <P, A, R>(
     made = isIn(record, "Applied") && record.claim === unconfirmed.claim ? unconfirmed : undefined
     setUnconfirmed(undefined)
   }
-  if (made === undefined) return { _tag: "Beaten" }
+  if (made === undefined) return unclaimed ?? { _tag: "Beaten" }
   status.state = "applied"
   status.landed = { value: made.value }
   return { _tag: "Landed", value: made.value }

@@ -6,6 +6,7 @@ import type { Service } from "../../writes/store/service.ts"
 import { makeStoreChange } from "./changes.ts"
 import type { Database } from "./database.ts"
 import { columnsOf } from "./format.ts"
+import type { SqlFreezes } from "./freezes.ts"
 import { makeFreezes } from "./freezes.ts"
 import { makeListLatest } from "./latest.ts"
 import { makeLists } from "./lists.ts"
@@ -17,9 +18,10 @@ import type { Transact } from "./transaction.ts"
 import { makeTransact } from "./transaction.ts"
 
 /** What `SqlStore.write` needs of a store. */
-interface OwnDatabase {
+export interface OwnDatabase {
   readonly sql: Database["sql"]
   readonly transact: Transact
+  readonly freezesInTransaction: SqlFreezes["inTransaction"]
 }
 
 // The database is a member of the store, and not in a WeakMap, so that a copy such as `{ ...store, read }` still has
@@ -44,7 +46,8 @@ export const makeSqlStore = (database: Database): Service => {
     )
   }
 
-  const own: OwnDatabase = { sql: database.sql, transact: makeTransact(database) }
+  const { freezes, inTransaction: freezesInTransaction } = makeFreezes(database)
+  const own: OwnDatabase = { sql: database.sql, transact: makeTransact(database, ledger), freezesInTransaction }
   const store: Service = {
     read: (writeId) => run(reader.read(writeId)),
     insert: (record) => put(undefined, record),
@@ -55,7 +58,7 @@ export const makeSqlStore = (database: Database): Service => {
     listLatest: makeListLatest(database, reader),
     prune: (settledBefore) => Effect.tap(lists.prune(settledBefore), ledger.prune),
     spending: ledger.spending,
-    freezes: makeFreezes(database)
+    freezes
   }
   return Object.assign(store, { [OwnDatabaseKey]: own })
 }

@@ -6,24 +6,30 @@ import { isSqlError } from "effect/sql/SqlError"
 import { toError } from "../../errors/classify/toError.ts"
 import type { Classified } from "../../errors/colours.ts"
 import type { WriteRecord } from "../../writes/record.ts"
+import type { Charge, ClaimResult } from "../../writes/spending/ledger.ts"
 import { plainStatement } from "./changes.ts"
 import type { Database } from "./database.ts"
 import { abortedTransaction, fromSqlError, isAborted, isAboutOneRow, lostItsStatement, unusable } from "./failures.ts"
 import { columnsOf } from "./format.ts"
 import { leavingOneConnection, preparesStatements } from "./pool.ts"
 import { withinLimit } from "./sizes.ts"
+import { book } from "./spending/book.ts"
+import type { SqlLedger } from "./spending/ledger.ts"
 import { awaitingLock, withoutBlocking } from "./sqliteLock.ts"
 import { hasAny } from "./statements.ts"
 
 export interface Attempt<R> {
-  /** The version of the free record that the claim replaces, if there is one. */
-  readonly expected: string | undefined
+  /** The free record that the claim replaces, if there is one. */
+  readonly previous: WriteRecord | undefined
   readonly claimed: WriteRecord
+  readonly charges: ReadonlyArray<Charge>
   /** Runs once the claim is won, and gives the record to commit. */
   readonly work: Effect.Effect<WriteRecord, Classified, R>
   /** Told `true` just before the commit is sent, and `false` if the database then refuses it. */
   readonly mayHaveCommitted: (may: boolean) => void
 }
+
+const UNCHARGED: ClaimResult = { _tag: "Claimed", used: [] }
 
 /** How long an attempt that is cut short waits for its commit or its rollback. */
 const ENDING_GRACE = 1000
@@ -48,12 +54,12 @@ const detached = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R>
   )
 
 /**
- * Gives `true` once it has committed, and `false` if another call has claimed the write. If that call's transaction is
- * still open, it first waits for it to end.
+ * Gives `Claimed` once it has committed, and `Lost` if another call has claimed the write. If that call's transaction
+ * is still open, it first waits for it to end. With `Over`, the tool's statements have been rolled back.
  */
-export type Transact = <R>(attempt: Attempt<R>) => Effect.Effect<boolean, Classified, R>
+export type Transact = <R>(attempt: Attempt<R>) => Effect.Effect<ClaimResult, Classified, R>
 
-export const makeTransact = (database: Database): Transact => {
+export const makeTransact = (database: Database, ledger: SqlLedger): Transact => {
   const { sql, dialect } = database
   const statementOf = plainStatement(database)
 
@@ -65,16 +71,20 @@ export const makeTransact = (database: Database): Transact => {
       return Effect.map(dialect === "pg" ? stored : withoutBlocking(connection, stored), hasAny)
     })
 
-  return <R>({ expected, claimed, work, mayHaveCommitted }: Attempt<R>) =>
+  const transact = <R>({ previous, claimed, charges, work, mayHaveCommitted }: Attempt<R>) =>
     Effect.flatMap(BeginTransaction, (usersBegin) => {
       let committing = false
       const body = Effect.gen(function* () {
-        if (!(yield* put(expected, claimed))) return false
+        if (!(yield* put(previous?.version, claimed))) return { _tag: "Lost" } as const
         const applied = yield* Effect.provideService(work, BeginTransaction, usersBegin)
         const isRecorded = yield* put(claimed.version, applied)
         if (!isRecorded) return yield* unusable("The tool's run ended its own transaction. To roll back, it must fail.")
+        // The totals are taken last, so that a slow `run` holds up no other write.
+        const [booked = UNCHARGED] =
+          charges.length > 0 ? yield* book(database, [{ previous, record: claimed, charges }]) : []
+        if (booked._tag === "Over") return yield* Effect.fail({ _tag: "Over", used: booked.used } as const)
         mayHaveCommitted((committing = true))
-        return true
+        return booked
       })
       // The client turns a failed rollback into a defect. This turns it back into an error.
       const transaction = (statements: typeof body) =>
@@ -90,7 +100,7 @@ export const makeTransact = (database: Database): Transact => {
             )
           : awaitingLock(sql, Effect.provideService(transaction(body), BeginTransaction, "BEGIN"))
       return detached(
-        Effect.mapError(begun, (error) => {
+        Effect.mapError(Effect.catchTag(begun, "Over", Effect.succeed), (error) => {
           // The error of a statement in the tool's `run` has been classified already, and is now the cause.
           const fromDriver = error._tag === "SqlError" ? error : error.cause
           const wasRefused = committing && error._tag === "SqlError" && isAboutOneRow(error)
@@ -104,4 +114,10 @@ export const makeTransact = (database: Database): Transact => {
         })
       )
     })
+
+  return (attempt) => {
+    const { previous, claimed: record, charges } = attempt
+    if (charges.length === 0) return transact(attempt)
+    return Effect.andThen(ledger.prepare({ previous, record, charges }), transact(attempt))
+  }
 }

@@ -19,6 +19,7 @@ import type { Any, Tool } from "../../tools/types.ts"
 import { effectful, guarded } from "../../tools/userCode.ts"
 import type { WriteNeeds } from "../../tools/write.ts"
 import type { RunContext } from "../../writes/definition.ts"
+import type { WhenOver } from "../../writes/spending/limit.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import { unusable } from "./failures.ts"
 import { commitLocally } from "./localWrite.ts"
@@ -42,12 +43,13 @@ export interface WriteOptions<
   Scoped extends boolean = false,
   R2 = never,
   Ruling extends ApprovalRuling = never,
-  Max extends number = never
+  Max extends number = never,
+  Over extends WhenOver = "refuse"
 >
   extends
     Omit<CommonOptions<Name, P, A>, keyof CommonSpec<P, A>>,
     CommonSpec<P, A, Scoped>,
-    GateOptions<P, R2, Ruling>,
+    GateOptions<P, R2, Ruling, Over>,
     Pick<RemoteOptions<Name, P, A, R, R>, "key" | "storedAs"> {
   /** Runs statements on `sql`. If it fails they are rolled back, and after a transient failure it runs again. */
   readonly run: (
@@ -67,7 +69,7 @@ type Write<Name extends string, P, A, R> = Tool<
   R | IdempotencyStore
 >
 
-type Options<P, A, R> = WriteOptions<string, P, A, R, boolean, R, ApprovalRuling, number>
+type Options<P, A, R> = WriteOptions<string, P, A, R, boolean, R, ApprovalRuling, number, WhenOver>
 
 /** Fewer than the ten connections of a default pool, so that other writes can still be claimed. */
 const TRANSACTIONS_AT_ONCE = 8
@@ -97,7 +99,7 @@ const ownPartsOf = <P, A, R>(owner: string, options: Options<P, A, R>): OwnParts
             isSqlError(error) ? toError(error, {}) : error
           )
         )
-      const local = { writing, transact: own.transact, run }
+      const local = { writing, own, run }
       return {
         slotOwner: store,
         readsFirst: true,
@@ -135,14 +137,15 @@ export function write<
   Scoped extends boolean = false,
   R2 = never,
   Ruling extends ApprovalRuling = never,
-  Max extends number = never
+  Max extends number = never,
+  Over extends WhenOver = "refuse"
 >(
-  options: WriteOptions<Name, P, A, R, Scoped, R2, Ruling, Max>
+  options: WriteOptions<Name, P, A, R, Scoped, R2, Ruling, Max, Over>
 ): [Max] extends [never]
-  ? Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>>
-  : Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>> & {
+  ? Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling, Over>>
+  : Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling, Over>> & {
       /** The same write, made on purpose for the nth time. It is claimed only when occurrence n − 1 is applied. */
-      readonly occurrence: (n: number) => Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling>>
+      readonly occurrence: (n: number) => Write<Name, P, A, R | R2 | WriteNeeds<Scoped, Ruling, Over>>
     }
 export function write<P, A, R>(options: Options<P, A, R>): Any {
   const define = (owner: string) => ownPartsOf(owner, options)

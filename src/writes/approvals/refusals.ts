@@ -5,11 +5,15 @@ import { safeText } from "../../redaction/text.ts"
 import type { WriteStatus } from "../status.ts"
 import type { Request } from "./request.ts"
 
-export const required = (status: WriteStatus, { approvalId, reason }: Request): PermanentError => {
+/** The reason of a request that is over a spending limit has the limit's figures, which the model must not read. */
+const reasonForModel = ({ reason, overLimits = [] }: Request): string =>
+  overLimits.length === 0 ? reason : overLimits.map((name) => `It would exceed the spending limit "${name}".`).join(" ")
+
+export const required = (status: WriteStatus, request: Request): PermanentError => {
+  const [approvalId, reason] = [request.approvalId, reasonForModel(request)]
   status.state = "awaiting_approval"
   const message = `${status.intent.tool} was not sent, because it needs a person's approval, which has been asked for.`
-  const error = permanent({ code: "approval_required", approvalId, message: safeText(`${message} Reason: ${reason}`) })
-  return error
+  return permanent({ code: "approval_required", approvalId, message: safeText(`${message} Reason: ${reason}`) })
 }
 
 /** `why` completes the sentence "It was not sent, because …". */

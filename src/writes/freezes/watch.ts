@@ -76,11 +76,18 @@ const awaitReading = (
     return Effect.andThen(renewed, awaitReading(freezes, watch, round + 1))
   })
 
-/** The freezes in force, if this process has read them within the last second. */
-export const recentFreezes = (freezes: Freezes, now: number): ReadonlyArray<Freeze> | undefined => {
+const youngerThan = (age: number, freezes: Freezes, now: number): ReadonlyArray<Freeze> | undefined => {
   const reading = watches.get(freezes)?.reading
-  return ageOf(reading, now) < RENEW_AFTER ? reading?.inForce : undefined
+  return ageOf(reading, now) < age ? reading?.inForce : undefined
 }
+
+/** The freezes in force, if this process has read them within the last second. */
+export const recentFreezes = (freezes: Freezes, now: number): ReadonlyArray<Freeze> | undefined =>
+  youngerThan(RENEW_AFTER, freezes, now)
+
+/** The freezes in force, if this process has a reading that a write may still rely on. */
+export const usableFreezes = (freezes: Freezes, now: number): ReadonlyArray<Freeze> | undefined =>
+  youngerThan(USABLE_FOR, freezes, now)
 
 /** The freezes in force, by a reading that is under 2 seconds old. It waits no later than `deadlineAt` for one. */
 export const readFreezes = (freezes: Freezes, deadlineAt: number): Effect.Effect<ReadonlyArray<Freeze>, Classified> =>

@@ -16,11 +16,13 @@ export const plainRetryLedger = Effect.fnUntraced(function* (refunds: ReadonlyAr
   return bank.ledger
 })
 
-const dollars = (entries: ReadonlyArray<Refund>) =>
-  `$${(entries.reduce((sum, { cents }) => sum + cents, 0) / 100).toFixed(2)}`
+export const dollars = (cents: number): string => `$${(cents / 100).toFixed(2)}`
+
+export const sumOf = (entries: ReadonlyArray<Refund>): string =>
+  dollars(entries.reduce((sum, { cents }) => sum + cents, 0))
 
 const paid = (payments: ReadonlyArray<Payment>) =>
-  `${dollars(payments)} in ${payments.length} payment${payments.length === 1 ? "" : "s"}`
+  `${sumOf(payments)} in ${payments.length} payment${payments.length === 1 ? "" : "s"}`
 
 const row = (label: string, ...cells: Array<string>) =>
   console.log(`  ${label.padEnd(8)}${cells.map((cell, n) => cell.padEnd(n === 0 ? 10 : 26)).join("")}`.trimEnd())
@@ -30,7 +32,7 @@ export const printLedgers = (owed: ReadonlyArray<Refund>, ...ledgers: Array<Read
   row("order", "owed", "effect-triage", "plain retry")
   for (const refund of owed) {
     const payments = ledgers.map((ledger) => paid(ledger.filter(({ orderId }) => orderId === refund.orderId)))
-    row(refund.orderId, dollars([refund]), ...payments)
+    row(refund.orderId, dollars(refund.cents), ...payments)
   }
-  row("total", dollars(owed), ...ledgers.map(paid))
+  row("total", sumOf(owed), ...ledgers.map(paid))
 }

@@ -7,6 +7,7 @@ import { SqlStore } from "effect-triage/sql"
 import { FetchHttpClient } from "effect/http"
 import { SqliteClient } from "../support/sqlite.ts"
 import { plainRetryLedger, printLedgers } from "./comparison.ts"
+import { playRunaway } from "./runaway.ts"
 import { COOLDOWN, playScenes } from "./scenes.ts"
 
 const database = Layer.unwrap(
@@ -27,6 +28,7 @@ const demo = Effect.gen(function* () {
   const { ledger, asked } = yield* playScenes
   const owed = Array.dedupeWith(asked, (a, b) => a.orderId === b.orderId)
   printLedgers(owed, ledger, yield* plainRetryLedger(owed))
+  yield* playRunaway
 })
 
 await Effect.runPromise(demo.pipe(Effect.scoped, Effect.provide(services)))

@@ -3,7 +3,7 @@ import { Effect, Stream } from "effect"
 import { Breaker, Confirmations, Verdict } from "effect-triage"
 import type { Refund } from "../support/bank.ts"
 import { GIFT_CARD_ORDER, startNarratedBank, startWeather } from "./services.ts"
-import { say, scene } from "./timeline.ts"
+import { askerOf, say, scene } from "./timeline.ts"
 import { makeToolbox } from "./tools.ts"
 
 export const COOLDOWN = "1 second"
@@ -12,15 +12,7 @@ export const COOLDOWN = "1 second"
 export const playScenes = Effect.gen(function* () {
   const weather = yield* startWeather
   const bank = yield* startNarratedBank
-  const toolbox = yield* makeToolbox(weather.url, bank.url)
-
-  const ask = Effect.fnUntraced(function* (name: string, args: object) {
-    yield* say("model", `calls ${name}(${JSON.stringify(args)})`)
-    const { message, ...result } = yield* toolbox.execute({ name, arguments: JSON.stringify(args) })
-    // Lets the breaker's news be printed first.
-    yield* Effect.sleep(1)
-    yield* say("model", `reads ${JSON.stringify(result)}${message === undefined ? "" : `\n${message}`}`)
-  })
+  const ask = askerOf(yield* makeToolbox(weather.url, bank.url))
   const asked: Array<Refund> = []
   const askRefund = (refund: Refund, tool = "refund") => Effect.suspend(() => (asked.push(refund), ask(tool, refund)))
 

@@ -12,6 +12,7 @@ const all = [
   "load",
   "writes",
   "list",
+  "limits",
   "burst",
   "dashboard",
   "workflows",

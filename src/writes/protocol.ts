@@ -67,13 +67,17 @@ const unrecorded = <P, A, R>({ intent }: WriteCall<P, A, R>) => ({
   idempotencyKey: nextKeyOf(undefined, intent)
 })
 
+/** What an inquiry says when it cannot read the store. The write may have been made, so the error is red. */
+export const cannotInquire = <P, A, R>(call: WriteCall<P, A, R>, error: Classified): ToolError =>
+  dangerous(unrecorded(call), "its store cannot be reached", error)
+
 export const readRecord = <P, A, R>(call: WriteCall<P, A, R>): Effect.Effect<WriteRecord | undefined, ToolError> =>
   Effect.mapError(
     withStoreTimeout(() => call.store.read(call.intent.writeId), call.deadlineAt),
     (error) =>
       call.maySend
         ? amend(error, { applied: "no", message: `${EARLIER_CALL} ${error.message}` })
-        : dangerous(unrecorded(call), "its store cannot be reached", error)
+        : cannotInquire(call, error)
   )
 
 /** What an inquiry says of a write that is free. */

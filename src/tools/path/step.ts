@@ -5,7 +5,7 @@ import { mayHoldSecrets } from "../../redaction/secrets.ts"
 import type { WriteCall } from "../../writes/definition.ts"
 import { storedResult } from "../../writes/definition.ts"
 import { fromFailure, toFailure } from "../../writes/failures.ts"
-import { readRecord } from "../../writes/protocol.ts"
+import { cannotInquire, readRecord } from "../../writes/protocol.ts"
 import { isIn, mayHaveLanded } from "../../writes/reading.ts"
 import type { Written } from "../../writes/replay.ts"
 import { replay } from "../../writes/replay.ts"
@@ -40,7 +40,9 @@ export const answerFromPath = Effect.fnUntraced(function* <P, A, R>(
   { path, step }: OnPath,
   call: WriteCall<P, A, R>
 ): Effect.fn.Return<Written<A> | undefined, ToolError> {
-  yield* loadPath(path, call.store)
+  yield* Effect.mapError(loadPath(path, call.store), (error) =>
+    call.maySend || error._tag === "PermanentError" ? error : cannotInquire(call, error)
+  )
   const refusal = path.passedOver.get(askIdOf(step))
   const known = path.steps.get(step.writeId)
   const made = path.made.get(step.writeId)

@@ -1,12 +1,21 @@
 import { describe, expect } from "@effect/vitest"
 import { Effect, Redacted, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { Confirmations, IdempotencyStore, Tool, Toolbox, TransientError, Verdict } from "effect-triage"
+import { Confirmations, IdempotencyStore, Tool, Toolbox, Verdict } from "effect-triage"
 import { Agent } from "effect-triage/ai"
 import { ScriptedModel } from "effect-triage/testing"
 import { Refund } from "../../../examples/support/shop.ts"
 import type { All } from "./checkpointKit.ts"
-import { firstCheckpoint, goOn, makeDesk, settleAll, test, unsent, withPlainStore } from "./checkpointKit.ts"
+import {
+  firstCheckpoint,
+  goOn,
+  makeDesk,
+  settleAll,
+  test,
+  unsent,
+  withPlainStore,
+  withStoreDown
+} from "./checkpointKit.ts"
 import { idsIn, refundOf, resultsIn } from "./support.ts"
 
 const found = Verdict.applied({ receipt: "R-9" })
@@ -115,15 +124,20 @@ describe("a write with no record", () => {
     const { refund, sent } = makeDesk()
     const toolbox = Toolbox.make(refund)
     const stored = yield* firstCheckpoint(toolbox, ["A", "B"].map(refundOf), "before the calls")
-    const read = () => Effect.fail(new TransientError({ code: "store_unavailable", message: "Down." }))
-    const paused = yield* Effect.updateService(goOn(toolbox, stored), IdempotencyStore.IdempotencyStore, (store) => ({
-      ...store,
-      read
-    }))
+    const paused = yield* withStoreDown(goOn(toolbox, stored))
     expect(paused.holds).toHaveLength(2)
     expect((yield* goOn(toolbox, paused.history)).read).toMatchObject([unsent, unsent])
     yield* goOn(toolbox, paused.history, ["Done."], { onUnsent: "send" })
     expect(sent).toEqual(["refund A", "refund B"])
+  })
+
+  test("is listed if the second 0.1.0 found the store down, since that history does not say so", function* () {
+    const toolbox = Toolbox.make(makeDesk().refund)
+    const stored = yield* firstCheckpoint(toolbox, [refundOf("A")], "before the calls")
+    const { history } = yield* withStoreDown(goOn(toolbox, stored))
+    const older: Agent.History = JSON.parse(JSON.stringify(history).replace('"unchecked":true', ""))
+    const { holds } = yield* goOn(toolbox, older)
+    expect(yield* settleAll(Verdict.notApplied)).toEqual([holds[0]?.writeId])
   })
 
   test("is listed when only the toolbox's own execute makes the call a write", function* () {

@@ -19,6 +19,12 @@ export const test = (name: string, body: () => Generator<Effect.Effect<unknown, 
 export const withPlainStore = <A, E, R>(self: Effect.Effect<A, E, R>) =>
   Effect.updateService(self, IdempotencyStore.IdempotencyStore, (store) => ({ ...store, remembersSince: undefined }))
 
+export const withStoreDown = <A, E, R>(self: Effect.Effect<A, E, R>) =>
+  Effect.updateService(self, IdempotencyStore.IdempotencyStore, (store) => ({
+    ...store,
+    read: () => Effect.fail(new TransientError({ code: "store_unavailable", message: "Down." }))
+  }))
+
 /** A send for an order named "hang" never ends, and one for "lost" gets no reply. Both only the first time. */
 export const makeDesk = () => {
   const sent: Array<string> = []

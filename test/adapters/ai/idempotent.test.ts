@@ -6,7 +6,7 @@ import { TestClock } from "effect/testing"
 import { Approvals, Confirmations, Tool, Toolbox, TransientError } from "effect-triage"
 import { EffectAi } from "effect-triage/ai"
 import { ScriptedModel } from "effect-triage/testing"
-import { firstCheckpoint, goOn, makeDesk, test, withPlainStore } from "./checkpointKit.ts"
+import { firstCheckpoint, goOn, makeDesk, test, withPlainStore, withStoreDown } from "./checkpointKit.ts"
 import { refundOf, resultsIn } from "./support.ts"
 
 const Change = Schema.Struct({ state: Schema.String })
@@ -63,11 +63,12 @@ describe("a resume", () => {
     expect([read, states]).toMatchObject([closeReopenClose.map((result) => ({ result })), closeReopenClose])
   })
 
-  test("says that a call with no result may have been made, even if its tool has gone", function* () {
+  test("says that a call with no result may have been made, even if its tool has gone or its store is down", function* () {
     const { toolbox, states } = makeIssue()
     const stored = yield* firstCheckpoint(toolbox, [setTo("closed")], "before the calls")
     for (const tools of [toolbox, Toolbox.make()]) {
       expect((yield* withPlainStore(goOn(tools, stored))).read).toMatchObject([mayHaveBeenMade])
+      expect((yield* withStoreDown(goOn(tools, stored))).read).toMatchObject([mayHaveBeenMade])
     }
     expect([states, yield* Confirmations.pending()]).toEqual([[], []])
   })

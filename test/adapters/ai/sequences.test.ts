@@ -4,7 +4,7 @@ import { Effect, Schema } from "effect"
 import type { ToolError } from "effect-triage"
 import { Approvals, PermanentError, Tool, Toolbox, Verdict } from "effect-triage"
 import type { All } from "./checkpointKit.ts"
-import { firstCheckpoint, goOn, makeDesk, settleAll, test } from "./checkpointKit.ts"
+import { firstCheckpoint, goOn, makeDesk, settleAll, test, withStoreDown } from "./checkpointKit.ts"
 
 const [lost, plain] = [
   { orderId: "lost", cents: 1 },
@@ -60,4 +60,26 @@ test("a sequence that no longer reaches its approved step still names the steps 
   expect((yield* goOn(toolbox, paused.history)).read).toMatchObject([
     { message: expect.not.stringContaining("not sent"), partial_result: { steps_made: [{ tool: "refund" }] } }
   ])
+})
+
+test("a sequence stays paused while its store is down, even if its code catches every error", function* () {
+  const { refund } = makeDesk()
+  const toolbox = toolboxOf(() => Effect.ignore(refund.call(lost)))
+  const stored = yield* firstCheckpoint(toolbox, calls, "after the calls")
+  const { history, holds } = yield* withStoreDown(goOn(toolbox, stored))
+  expect(holds).toMatchObject([{ reason: "in_doubt" }])
+  const paused = yield* goOn(toolbox, history)
+  expect(yield* settleAll(Verdict.applied({ receipt: "R-9" }))).toEqual([paused.holds[0]?.writeId])
+  expect((yield* goOn(toolbox, paused.history)).outcome._tag).toBe("Answered")
+})
+
+test("an approved sequence outlasts an outage of its store", function* () {
+  const { refund, options, sent } = makeDesk()
+  const email = Tool.write({ ...options("email"), needsApproval: true })
+  const toolbox = toolboxOf(() => Effect.andThen(refund.call(plain), email.call(plain)))
+  const paused = yield* goOn(toolbox, "Go.", [{ calls }])
+  yield* Approvals.grant(paused.holds[0]?.approvalId ?? "", { by: "finance" })
+  const { history, holds } = yield* withStoreDown(goOn(toolbox, paused.history))
+  expect(holds).toEqual(paused.holds)
+  expect([(yield* goOn(toolbox, history)).read, sent]).toMatchObject([[{ status: "ok" }], ["refund A", "email A"]])
 })

@@ -1,10 +1,11 @@
-/** Gathers the facts about an open call of a stored history. Nothing here sends a write or changes a store. */
+/** Gathers the facts about an open call of a stored history. Nothing here sends a write. It fails if a store is down. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Classified } from "../../../errors/colours.ts"
 import { parseArguments } from "../../../toolbox/arguments/parse.ts"
 import { kindOf } from "../../../toolbox/inquiry.ts"
+import { isFailure, isRed } from "../../../toolbox/results/inspect.ts"
 import type { Failure } from "../../../toolbox/results/ToolResult.ts"
 import type { Answer } from "../../../toolbox/turn.ts"
 import type { Request } from "../../../writes/approvals/request.ts"
@@ -12,10 +13,27 @@ import { findRequest, isGrant, isOpen, writeIdOfApproval, writeOf } from "../../
 import { isIn } from "../../../writes/reading.ts"
 import type { WriteRecord } from "../../../writes/record.ts"
 import type { WriteStatus } from "../../../writes/status.ts"
+import { storeUnavailable } from "../../../writes/store/access.ts"
 import type { Intent } from "../../../writes/transitions.ts"
 import type { Compared } from "./comparedCall.ts"
 import { earlierWrites } from "./comparedCall.ts"
 import { isKnownUnsent, readRecord, readRequests } from "./unrecorded.ts"
+
+/** Whether an inquiry ended because a store could not be read, and so has learned nothing. */
+const wasStoppedByStore = ({ result, writes }: Answer, isWrite: boolean): boolean => {
+  if (isRed(result)) return !writes.some(({ state }) => state === "in_doubt" || state === "unrecorded")
+  // A record that was read can hold this code too, as the failure of its last attempt.
+  const last = writes.at(-1)
+  const isFromRecord = last?.state === "unsent" && last.idempotencyKey !== undefined
+  return isWrite && isFailure(result) && result.error_type === "store_unavailable" && !isFromRecord
+}
+
+const inquire = <R>(compared: Compared<R>): Effect.Effect<Answer, Classified, R> =>
+  Effect.filterOrFail(
+    compared.inquire(compared.renamed),
+    (answer) => !wasStoppedByStore(answer, compared.today !== undefined),
+    () => storeUnavailable("The store could not say what became of the call.")
+  )
 
 const missingIn = (answer: Answer | undefined): WriteStatus | undefined =>
   answer?.writes.find(({ state }) => state === "unrecorded")
@@ -32,8 +50,6 @@ export interface AboutUnanswered {
   readonly isUnsent: boolean
   /** Today the call is a write, and in its own run it was not one. */
   readonly hasBecomeWrite: boolean
-  /** The inquiry found a doubt or a missing record. If it is red without either, its store was down. */
-  readonly hasSeenStore: boolean
   /** An idempotent write has no result, and the checkpoint is recent enough to set its state now. */
   readonly mayRepeat: boolean
 }
@@ -46,7 +62,7 @@ export const findAboutUnanswered = Effect.fnUntraced(function* <R>(
   const cannotWrite = kindOf(toolbox, renamed.name) === "read" || Result.isFailure(parseArguments(renamed.arguments))
   const isHarmless = planned === undefined && today === undefined && (wasNotPlanned || cannotWrite)
   const mayInquire = isHarmless || (!wasNotPlanned && isUnchanged && canInquire)
-  const answer = mayInquire ? yield* compared.inquire(renamed) : undefined
+  const answer = mayInquire ? yield* inquire(compared) : undefined
   const writes = answer?.writes ?? []
   const missing = missingIn(answer)
 
@@ -62,7 +78,6 @@ export const findAboutUnanswered = Effect.fnUntraced(function* <R>(
     missing,
     isUnsent,
     hasBecomeWrite: wasNotPlanned && today !== undefined,
-    hasSeenStore: writes.some(({ state }) => state === "in_doubt" || state === "unrecorded"),
     mayRepeat: isRecent && writes.some(({ mayHaveLanded }) => mayHaveLanded)
   }
 })
@@ -86,7 +101,7 @@ export const findAboutDoubt = Effect.fnUntraced(function* <R>(
   const read = writeId === undefined ? Effect.undefined : readRecord(writeId)
   // A history of the first 0.1.0 may have no scope of its own.
   const isInScope = (mark.scope ?? (yield* read)?.scope ?? scope) === scope
-  const inquired = isInScope && canInquire ? yield* compared.inquire(compared.renamed) : undefined
+  const inquired = isInScope && canInquire ? yield* inquire(compared) : undefined
   const record = yield* read
   const place = inquired?.writes.findIndex(({ intent }) => intent.writeId === writeId) ?? -1
   // An inquiry uses today's tools and keys. It counts only if it has found the write that the red result names.
@@ -111,14 +126,18 @@ export const findAboutDoubt = Effect.fnUntraced(function* <R>(
 })
 
 /** Whether running the call again leads to the write that waited, and cannot make another write in its place. */
-const leadsTo = <R>(compared: Compared<R>, writeId: string, isGranted: boolean): Effect.Effect<boolean, never, R> => {
+const leadsTo = <R>(
+  compared: Compared<R>,
+  writeId: string,
+  isGranted: boolean
+): Effect.Effect<boolean, Classified, R> => {
   const { mark, planned, today, hasSameId } = compared
   if (today === undefined) return Effect.succeed(false)
   if (today.kind === "sequence" && hasSameId) {
     // An inquiry ends at the first step with no record, which may have run beside the one that waited.
     const mayBeBeside = (answer: Answer) => isGranted && mark.id !== undefined && missingIn(answer) !== undefined
     const reaches = (answer: Answer) => answer.writes.some(({ intent }) => intent.writeId === writeId)
-    return Effect.map(compared.inquire(compared.renamed), (answer) => reaches(answer) || mayBeBeside(answer))
+    return Effect.map(inquire(compared), (answer) => reaches(answer) || mayBeBeside(answer))
   }
   if (today.isWrapped || today.kind !== "write") return Effect.succeed(hasSameId)
   // A plain write that waited is sent with its request's key and parameters, even if today's would differ.

@@ -4,9 +4,8 @@
  */
 import * as Effect from "effect/Effect"
 import type { Classified } from "../../../errors/colours.ts"
-import { isRed, isYellow } from "../../../toolbox/results/inspect.ts"
+import { isFailure, isYellow } from "../../../toolbox/results/inspect.ts"
 import type { Failure, ToolResult } from "../../../toolbox/results/ToolResult.ts"
-import { storeUnavailable } from "../../../writes/store/access.ts"
 import { approvalIdOf } from "../holds.ts"
 import type { Compared, OpenCall } from "./comparedCall.ts"
 import { compare } from "./comparedCall.ts"
@@ -19,7 +18,7 @@ type Settling<R> = Effect.fn.Return<ToolResult, Classified, R>
 
 const unanswered = Effect.fnUntraced(function* <R>(compared: Compared<R>): Settling<R> {
   const { planned, today, renamed, hold } = compared
-  const { answer, missing, isUnsent, hasBecomeWrite, hasSeenStore, mayRepeat } = yield* findAboutUnanswered(compared)
+  const { answer, missing, isUnsent, hasBecomeWrite, mayRepeat } = yield* findAboutUnanswered(compared)
 
   // Today's tools cannot be asked about the call.
   if (hasBecomeWrite) return Say.unsent(Say.CUT_SHORT)
@@ -31,14 +30,12 @@ const unanswered = Effect.fnUntraced(function* <R>(compared: Compared<R>): Settl
   const approvalId = approvalIdOf(result)
   const maySend = compared.sendsUnsent && hold === undefined
   const isSequence = today?.kind === "sequence"
-  if (result.status !== "error" && !missing) return result
-  if (result.status === "error" && approvalId) return yield* awaitingApproval(compared, result, approvalId)
-  if (isRed(result) && !hasSeenStore) return yield* storeUnavailable(result.message)
+  if (isFailure(result) && approvalId) return yield* awaitingApproval(compared, result, approvalId)
   if (missing && !isUnsent) return yield* listAndInquireAgain(compared, missing)
-  if (maySend && (missing || mayRepeat)) return yield* compared.send(renamed)
+  if (maySend && (missing || (mayRepeat && isFailure(result)))) return yield* compared.send(renamed)
   if (missing && (isSequence || writes.length > 1)) return Say.unfinished(Say.whyUnsent(hold), writes)
   if (missing) return Say.unsent(Say.whyUnsent(hold))
-  if (result.status === "error" && isSequence && writes.length === 0) return Say.mayHaveEarlierSteps(result)
+  if (isFailure(result) && isSequence && writes.length === 0) return Say.mayHaveEarlierSteps(result)
   return result
 })
 
@@ -79,6 +76,12 @@ export interface Settled {
   readonly isUnchecked: boolean
 }
 
+const whileStoreIsDown = <R>({ scope, call, mark, planned, today, isUnchanged }: Compared<R>): Settled => {
+  if (planned?.idempotent) return { result: Say.mayHaveBeenMade(call), isUnchecked: false }
+  const intent = (isUnchanged ? today?.intent : undefined) ?? standIn(scope, call, mark, planned)
+  return { result: Say.storeIsDown(intent), isUnchecked: true }
+}
+
 /** `earlier` is the call's stored result, if it has one. While a store is down, the call stays as open as it was. */
 export const settleCall = <R>(open: OpenCall<R>, earlier: Failure | undefined): Effect.Effect<Settled, never, R> =>
   Effect.flatMap(compare(open), (compared) => {
@@ -88,12 +91,8 @@ export const settleCall = <R>(open: OpenCall<R>, earlier: Failure | undefined): 
       : approvalId === undefined
         ? inDoubt(compared, earlier)
         : awaitingApproval(compared, earlier, approvalId)
-    const intent = compared.isUnchanged ? compared.today?.intent : undefined
     return Effect.match(settling, {
       onSuccess: (result) => ({ result, isUnchecked: false }),
-      onFailure: () => ({
-        result: earlier ?? Say.storeIsDown(intent ?? standIn(open.scope, open.call, open.mark, compared.planned)),
-        isUnchecked: earlier === undefined
-      })
+      onFailure: () => (earlier ? { result: earlier, isUnchecked: false } : whileStoreIsDown(compared))
     })
   })

@@ -43,7 +43,7 @@ export function make<R>(...tools: ReadonlyArray<Tool.Any<R>>): Toolbox<R> {
       const handed = fiber.getRef(CurrentTurn)
       if (handed) handed.isTaken = true
       const answers = runTurn(Array.from(calls), handed?.turn ?? { guard: fiber.getRef(CurrentGuard) })
-      // The turn is for this toolbox, and not for one that its tools use.
+      // The turn is cleared from the context, so that a toolbox which one of these tools uses does not take it too.
       return Effect.map(handed ? Effect.provideService(answers, CurrentTurn, undefined) : answers, (all) => {
         for (const answer of all) handed?.answers.push(answer)
         return all.map(({ result }) => result)

@@ -1,4 +1,6 @@
-/** How agents and adapters ask a toolbox: with a turn of their own, for answers that say where each write stands. */
+/**
+ * How agents and adapters call a toolbox. They pass the options of a turn, and each answer says where its writes stand.
+ */
 import * as Effect from "effect/Effect"
 import type { Run } from "../tools/run.ts"
 import { makeRun } from "../tools/run.ts"
@@ -14,7 +16,8 @@ import type { Call, Toolbox } from "./types.ts"
 
 export type RunTurn<R> = (calls: ReadonlyArray<Call>, turn: Turn) => Effect.Effect<Array<Answer>, never, R>
 
-// By the `execute` and `executeAll` that `Toolbox.make` made. Any other is a user's own, and is what must run.
+// The keys are the `execute` and `executeAll` functions that `Toolbox.make` made. If a toolbox has any other function
+// there, a user has replaced it, and the user's function must run.
 const originals = new WeakMap<object, RunTurn<unknown>>()
 
 export const registerOriginal = <R>(execute: object, run: RunTurn<R>): void => void originals.set(execute, run)
@@ -24,7 +27,10 @@ const originalOf = <R>(execute: object) => originals.get(execute) as RunTurn<R> 
 /** How long a user's code has to hand back the answers of calls that were cancelled. */
 const TIME_TO_ANSWER = "5 seconds"
 
-/** A user's code knows nothing of `cancelled`, so it is interrupted, unless a toolbox inside it is about to answer. */
+/**
+ * A user's `execute` cannot see `cancelled`, so a cancellation interrupts it. If it has reached one of our toolboxes,
+ * that toolbox first gets time to say where its writes stand.
+ */
 const untilCancelled = <A, R>(own: Effect.Effect<A, never, R>, handed: HandedTurn): Effect.Effect<A, never, R> => {
   const { cancelled } = handed.turn
   if (cancelled === undefined) return own

@@ -39,7 +39,8 @@ export const runBatch = Effect.fnUntraced(function* <R>(
       concurrency: 2,
       discard: true
     })
-    // In the order of the calls, so that what the guard sees does not depend on which ended first.
+    // The guard reviews the results in the order of the calls, so that its verdict does not depend on which call ended
+    // first.
     for (const { index, identity, refusal } of jobs) {
       const answer = answers[index]
       if (guard && identity && answer && !refusal) {

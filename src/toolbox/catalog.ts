@@ -31,11 +31,14 @@ export interface Catalog<R> {
 export const plainNames = (name: string): ReadonlyArray<string> => {
   // Some models leak the next token of their chat template, as in `lookup<|channel|>commentary`.
   const folded = (name.split("<|", 1)[0] ?? "").trim().toLowerCase()
-  // Some see tools inside a namespace of this name, and include it.
+  // Some models see tools inside a namespace called `functions`, and put that before the name.
   return [folded, folded.replace(/^functions\./, "")]
 }
 
-/** A copy such as `{ ...refund, parameters: other }` may narrow what a model can ask for, but never widen a write. */
+/**
+ * A copy such as `{ ...refund, parameters: other }` may allow less than the original write, but never more. So the
+ * arguments must fit the original schema too.
+ */
 const heldToOriginal = <R>(tool: Tool.Any<R>, decode: Entry<R>["decode"]): Entry<R>["decode"] => {
   const original = internalsOf("Toolbox.make", tool).write?.params.schema
   // A user's own `call` may convert the parameters, and the original `call` checks what it is then given.

@@ -33,7 +33,10 @@ export const refusalWhileHeld = <R>(run: Run, call: Prepared<R>): Effect.Effect<
     return Effect.map(hasRecord(call), (isAnswered) => (isAnswered ? undefined : heldBack(hold)))
   })
 
-/** A toolbox that is a user's own throughout has no writes that the run could see. Its results can only add holds. */
+/**
+ * Tells the run of a call's result. A toolbox that a user wrote has no writes that the run could see, so a red result
+ * from it adds a hold. No result can lift one.
+ */
 export const noteAnswer = <R>(run: Run, call: Prepared<R>, { result, writes }: Answer): void => {
   const state: Hold["state"] | false = isRed(result) ? "in_doubt" : awaitsApproval(result) && "awaiting_approval"
   const isKnown = run.holds.size > 0 && writes.some(({ intent }) => run.holds.has(intent.writeId))

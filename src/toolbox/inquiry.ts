@@ -33,7 +33,9 @@ export const catalogOf = <R>({ tools }: Toolbox<R>): Catalog<R> => {
   return catalog as Catalog<R>
 }
 
-/** The parameters that the tool's `run` would get for this call; nothing, if the toolbox would refuse it. */
+/**
+ * The parameters that the tool's `run` would get for this call. There are none if the toolbox would refuse the call.
+ */
 export const paramsOf = <R>(toolbox: Toolbox<R>, call: Call): Effect.Effect<Option.Option<unknown>> => {
   const entry = catalogOf(toolbox).find(call.name)
   if (entry === undefined) return Effect.succeedNone
@@ -49,7 +51,7 @@ export const nameOfStored = <R>(toolbox: Toolbox<R>, storedAs: string): string |
   return toolbox.tools.find(({ name, kind }) => kind === "write" && find(name)?.internals.storedAs === storedAs)?.name
 }
 
-/** Nothing for a read, for an unknown tool, and for arguments that the tool refuses. */
+/** It gives nothing for a read, for an unknown tool, and for arguments that the tool refuses. */
 export const forecast = <R>(toolbox: Toolbox<R>, call: Call): Effect.Effect<Forecast | undefined> => {
   if (kindOf(toolbox, call.name) !== "write") return Effect.undefined
   const entry = catalogOf(toolbox).find(call.name)

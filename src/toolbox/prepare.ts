@@ -23,7 +23,7 @@ export interface Prepared<R> {
   readonly isWrapped: boolean
   /** Which write the call would make, if that can be told without running it. */
   readonly intent: Effect.Effect<Intent | undefined>
-  /** Worked out only when a loop guard asks. */
+  /** The call's fingerprint. It is worked out only when it is needed. */
   readonly identify: () => GuardedCall
   readonly answer: (turn: Turn) => Effect.Effect<Answer, never, R>
   /** Answers with this error, and runs nothing. */
@@ -32,14 +32,17 @@ export interface Prepared<R> {
 
 const NAME_LIMIT = 128
 
-/** Text that does not parse is told apart by this much of it. */
+/** For arguments that do not parse, the fingerprint uses only this many characters of the text. */
 const UNPARSED_PREFIX = 65_536
 
 const observeUnknown = makeObserver("_unknown", undefined)
 
 const textOf = (value: unknown): string => (typeof value === "string" ? value : "")
 
-/** A model that counts upward is still making the same call. The arguments may be inside an envelope. */
+/**
+ * The fingerprint leaves out `occurrence`, because a model that counts upward is still making the same call. The
+ * arguments may be inside an envelope.
+ */
 const withoutOccurrence = (json: unknown): unknown => {
   if (!Predicate.isObject(json)) return json
   const { occurrence, ...rest } = json

@@ -35,7 +35,7 @@ export const intentOf = <R>(entry: Entry<R>, raw: unknown): Effect.Effect<Intent
     )
   )
 
-/** What is true of a call that was interrupted, from where its writes stand. */
+/** The answer for a call that was interrupted. It is decided by where the call's writes stand. */
 const afterInterruption = <R>(
   { tool, internals }: Entry<R>,
   { writes }: Call
@@ -76,13 +76,13 @@ export const runCall = <R>(
     const run = Effect.flatMap(decodeArguments(entry, raw), (decoded) => {
       params = decoded.params
       call = { ...call, occurrence: decoded.occurrence ?? 1 }
-      // An inquiry must do nothing, and a user's own `call` might.
+      // An inquiry must change nothing. A user's own `call` might change something, so an inquiry goes around it.
       const isInquiry = !call.maySend && internals.storedAs !== undefined
       if (isInquiry || !hasOwnCall(tool)) return internals.invoke(params, call)
       const own = throughOwnCall(tool, params, call, true)
       return tool.kind === "read" ? outsideSend(own) : own
     })
-    // The first to start wins a tie, so a call that is cancelled already never begins.
+    // In a race, the effect that starts first wins a tie. So a call that has been cancelled already never begins.
     const raced = cancelled ? Effect.raceFirst(Effect.andThen(cancelled, Effect.interrupt), run) : run
     const presented = raced.pipe(
       // This does not run when the fiber itself is interrupted.
@@ -97,7 +97,7 @@ export const runCall = <R>(
     )
     return internals.observe(presented, call).pipe(
       Effect.match({ onSuccess: ({ result }) => result, onFailure: (error) => presentError(error, params) }),
-      // A user's own `call` can fail with what only pretends to have a colour.
+      // A user's own `call` can fail with an object that has the tag of a coloured error and lacks its fields.
       Effect.catchCause((cause) => Effect.map(Effect.flip(reportBug(tool.name, cause, "maybe", params)), fromError)),
       Effect.map((result) => ({ id, result, writes: call.writes }))
     )

@@ -1,4 +1,4 @@
-/** What the maker of a turn's calls chooses, and what each call comes back with. */
+/** The options with which a turn's calls are run, and the answer that each call gives. */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { RetryNotice } from "../tools/call.ts"
@@ -12,7 +12,7 @@ export interface Turn {
   readonly guard: Guard | undefined
   /** False for an inquiry: reads run, and a write only reports what became of an earlier call. */
   readonly maySend?: boolean | undefined
-  /** The approval that the caller has waited for. That write goes on under no other. */
+  /** The request for approval that the caller has waited for. Its write is sent only under that request. */
   readonly awaitedApproval?: string | undefined
   /** The run that the calls are part of. Without one, they form a run of their own. */
   readonly run?: Run | undefined
@@ -29,7 +29,10 @@ export interface Turn {
 export interface Answer {
   readonly id: string | undefined
   readonly result: ToolResult
-  /** One for a write that got past its arguments, one for each step of a sequence, and none for a read. */
+  /**
+   * Where the call's writes stand. A write with valid arguments has one entry, a sequence has one for each step, and a
+   * read has none.
+   */
   readonly writes: ReadonlyArray<WriteStatus>
 }
 
@@ -40,7 +43,10 @@ export interface HandedTurn {
   isTaken: boolean
 }
 
-/** Carries a turn through a toolbox whose `execute` or `executeAll` is a user's own, and the answers back. */
+/**
+ * If a user has replaced a toolbox's `execute` or `executeAll`, this carries the turn through their code, and the
+ * answers back.
+ */
 export const CurrentTurn: Context.Reference<HandedTurn | undefined> = Context.Reference<HandedTurn | undefined>(
   "effect-triage/CurrentTurn",
   { defaultValue: () => undefined }

@@ -38,14 +38,17 @@ export interface RetryNotice {
 export interface CallOptions {
   /** The model's id for the call. Only for traces. */
   readonly id?: string | undefined
-  /** False for an inquiry, which reports what became of an earlier call. It holds for nested calls too. */
+  /** False for an inquiry, which reports what became of an earlier call and sends nothing. Nested calls inherit it. */
   readonly maySend?: boolean | undefined
   /** Told of each retry before its wait. */
   readonly onRetry?: ((retry: RetryNotice) => Effect.Effect<void>) | undefined
   readonly occurrence?: number | undefined
-  /** The approval that the caller has waited for. That write goes on under no other. It holds for nested calls too. */
+  /**
+   * The request for approval that the caller has waited for. Its write is sent only under that request. Nested calls
+   * inherit it.
+   */
   readonly awaitedApproval?: string | undefined
-  /** The workflow execution that makes the call. It holds for nested calls too. */
+  /** The workflow execution that makes the call. Nested calls inherit it. */
   readonly execution?: string | undefined
   /** The run that the call is part of. */
   readonly run?: Run | undefined
@@ -87,7 +90,7 @@ export interface Call extends CallOptions {
   slotAt: string | undefined
   /** The call in whose code this one was made. */
   readonly caller: Call | undefined
-  /** Filled in as the call runs: its own write, or those of the tools that it called in place of one. */
+  /** It is filled in as the call runs. It holds the call's own write, or the writes of its steps. */
   readonly writes: Array<WriteStatus>
   /** Set if the writes of nested calls count as this call's own. */
   steps: Steps | undefined
@@ -106,8 +109,8 @@ export interface Outcome<A> extends Marks {
 export interface Enclosing {
   readonly call: Call
   /**
-   * Set when a user has put their own `call` around a tool's. When their code reaches that tool, the same call goes on,
-   * and `marks` is filled in.
+   * Set for a wrapper: the internals of the tool that it wraps. When the user's code calls that tool, the tool
+   * continues this call instead of starting a new one, and fills in `marks`.
    */
   readonly handedTo?: object | undefined
   /** Whether the call has its span already. */
@@ -115,13 +118,16 @@ export interface Enclosing {
   marks?: Omit<Outcome<unknown>, "value"> | undefined
 }
 
-/** The call whose user code this fiber is running. That code stands between two calls, so no argument can carry it. */
+/**
+ * The call whose user code this fiber is running. It travels in the context, because a user's code stands between that
+ * call and the calls inside it.
+ */
 export const EnclosingCall: Context.Reference<Enclosing | undefined> = Context.Reference<Enclosing | undefined>(
   "effect-triage/EnclosingCall",
   { defaultValue: () => undefined }
 )
 
-/** A nested call is a new value. It never has its caller's id, listener or key. */
+/** A nested call is a new value. It does not inherit its caller's id, retry listener or idempotency key. */
 export const beginCall = (fiber: Fiber<unknown, unknown>, options: CallOptions, isHandedOn = false): Call => {
   const caller = fiber.getRef(EnclosingCall)?.call
   return {

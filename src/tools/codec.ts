@@ -10,7 +10,7 @@ export const jsonCodec = <A>(schema: Schema.ConstraintCodec<A, unknown>): JsonCo
   const json = Schema.toCodecJson(schema)
   const encode = Schema.encodeUnknownEffect(json)
   const decode = Schema.decodeUnknownEffect(json)
-  // Suspended, since a schema's own functions may run, and throw, as soon as it is applied.
+  // Both are suspended, because a schema's own functions may run, and throw, as soon as the schema is applied.
   return {
     schema,
     is: Schema.is(schema),

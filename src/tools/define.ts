@@ -82,7 +82,10 @@ export const policyOf = <P, A>(owner: string, options: Given<string, P, A>, defa
   }
 }
 
-/** Makes `call` the caller of the calls inside. A fiber that outlives it keeps no slot, and adds no writes to it. */
+/**
+ * Makes `call` the caller of the calls inside. If a fiber outlives the call, it no longer shares the call's slot or
+ * adds writes to it.
+ */
 export const asEnclosing = <A, E, R>(call: Call, self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.onExitPrimitive(Effect.provideService(self, EnclosingCall, { call }), (): undefined => {
     call.slotAt = undefined
@@ -120,7 +123,7 @@ export const assemble = <K extends Kind, Name extends string, P, A, E extends To
 ): Tool<K, Name, P, A, E | PermanentError, R> => {
   const { name } = shown
   const observe = makeObserver(name, kind)
-  // Types cannot hold a schema's checks, such as that a number is whole.
+  // The parameters are validated even in a typed call, because a type cannot express checks such as "a whole number".
   const validate = Schema.decodeUnknownEffect(Schema.toType(shown.parameters))
 
   let hasWarned = misspelt.length === 0
@@ -144,7 +147,7 @@ export const assemble = <K extends Kind, Name extends string, P, A, E extends To
       const value = beginCall(fiber, handed?.call ?? {}, handed !== undefined)
       const checked = Effect.suspend(() => {
         const validation = validate(params)
-        // Most schemas answer at once.
+        // Most schemas validate synchronously, and this saves those calls a step.
         if (Exit.isExit(validation) && Exit.isSuccess(validation)) return invoke(params, value)
         return Effect.matchEffect(validation, {
           onFailure: (error): Effect.Effect<never, E | PermanentError> => Effect.fail(badParams(name, error)),
@@ -155,7 +158,8 @@ export const assemble = <K extends Kind, Name extends string, P, A, E extends To
         if (handed) handed.marks = outcome
         return outcome.value
       })
-      // Inside a write's `run`, "no effect" would be taken for the write's own, though its change may have come first.
+      // This call is inside another write's `run`. If it said "no effect", that would be believed of the outer write,
+      // which may have made its change already.
       return value.outerSend ? Effect.mapError(result, inDoubt) : result
     })
   const internals = { ...parts, invoke, observe, call, maxResultChars }

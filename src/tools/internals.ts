@@ -10,7 +10,10 @@ import type { Any } from "./types.ts"
 
 export interface Internals<P, A, E extends ToolError, R> {
   readonly observe: Observe
-  /** The tool's own `call`. Any other on a copy of the tool is a user's, and is what must run. */
+  /**
+   * The `call` that the library made. If a copy of the tool has any other `call`, a user has wrapped it, and the
+   * wrapper must run.
+   */
   readonly call: unknown
   /** The call without its span, for parameters that are already known to fit. */
   readonly invoke: (params: P, call: Call) => Effect.Effect<Outcome<A>, E, R>

@@ -1,4 +1,4 @@
-/** Runs a tool for a caller inside this library, who has a `Call` of its own to give it. */
+/** Runs a tool for other code in this library, which passes a `Call` with options that users cannot set. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import type { ToolError } from "../errors/colours.ts"
@@ -13,7 +13,10 @@ import { reportBug } from "./userCode.ts"
 /** Whether a user has put their own `call` on a copy of the tool, as in `{ ...refund, call: gate }`. */
 export const hasOwnCall = (tool: Any): boolean => tool.call !== internalsOf("A call", tool).call
 
-/** A user's own `call` can fail after its write has landed, or cut it short. Its error alone says that nothing changed. */
+/**
+ * A wrapper can fail after its write has landed, or can interrupt that write. Its error alone would say that nothing
+ * changed, so this adds what is known of the write.
+ */
 const withWrites = (
   tool: Any,
   params: unknown,
@@ -24,7 +27,7 @@ const withWrites = (
   const { writes } = call
   const errors = cause.reasons.filter(Cause.isFailReason).map(({ error }) => error)
   const [error] = errors
-  // A `key_conflict` of the tool's own tells of its write already.
+  // If the tool itself failed with `key_conflict`, that error already describes the write.
   const isTold =
     errors.some((each) => isToolError(each) && each._tag === "DangerousError") ||
     (marks === undefined && isToolError(error) && error.code === "key_conflict")
@@ -83,7 +86,7 @@ export const withOccurrence = <T extends Any>(tool: T, occurrence: number): T =>
     })
 })
 
-/** Makes every write inside an inquiry, which reports what became of an earlier call and sends nothing. */
+/** Turns every write inside `self` into an inquiry, which reports what became of an earlier call and sends nothing. */
 export const asInquiry = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.withFiber((fiber) =>
     Effect.provideService(self, EnclosingCall, { call: beginCall(fiber, { maySend: false }) })

@@ -22,17 +22,20 @@ export interface CommonOptions<Name extends string, P, A> {
   readonly description: string
   readonly parameters: Schema.ConstraintCodec<P, unknown>
   readonly success: Schema.ConstraintCodec<A, unknown>
-  /** For each attempt. 30 seconds by default. */
+  /** The time for each attempt. 30 seconds by default. */
   readonly timeout?: Duration.Input | undefined
-  /** For the whole call, waiting and verifying included. None by default. */
+  /** The time for the whole call, with all of its waiting and verifying. There is none by default. */
   readonly deadline?: Duration.Input | undefined
-  /** A write retries only what its `resend` allows. */
+  /** How yellow failures are retried. `Tool.write` retries only those that its `resend` allows. */
   readonly retry?: Retry.Options | undefined
   /** The name of the circuit, and of the retry budget. The tool's name by default. */
   readonly dependency?: string | undefined
   /** The tool is meant to be called again and again, so the loop guard holds it only to `maxToolCalls`. */
   readonly polling?: boolean | undefined
-  /** Calls at once for the dependency; the rest wait in order. 256 for a write, and no limit for a read, by default. */
+  /**
+   * How many calls may run at once for the dependency. The rest wait in order. By default it is 256 for a write, and a
+   * read has no limit.
+   */
   readonly concurrency?: number | undefined
   /** What the model reads of a success is cut to this many characters, and says so. No limit by default. */
   readonly maxResultChars?: number | undefined
@@ -60,8 +63,9 @@ export interface WriteOptions<Name extends string, P, A, R, R2> extends CommonOp
   /** How long one call keeps asking `verify`. 10 seconds by default. */
   readonly verifyFor?: Duration.Input | undefined
   /**
-   * Your bound on how long after an attempt ends it can still land and show. `absent` from a query begun later than that
-   * means not applied; without it, `absent` never does. Too short a bound can pay twice.
+   * Your promise that this long after an attempt has ended, its request either shows in `verify` or never will. After
+   * that time, `absent` means that the write did not happen. Without this option, `absent` never settles a write. If
+   * the time is too short, a write can be made twice.
    */
   readonly settleAfter?: Duration.Input | undefined
   /**
@@ -94,8 +98,8 @@ export type ApprovalRuling = boolean | string | Effect.Effect<boolean | string, 
 /** The options that every kind of write has. */
 export interface GateOptions<P, R = never, Ruling extends ApprovalRuling = never, Over extends WhenOver = "refuse"> {
   /**
-   * A precondition, run when the call would send and before anything is recorded. To refuse, fail, or give `false`.
-   * It has its own `timeout`, and a replay skips it.
+   * A precondition. It runs when the call is about to send, before anything is recorded. To refuse the call, it fails
+   * or gives `false`. It gets the tool's `timeout` for itself, and a replay skips it.
    */
   readonly check?:
     | ((params: NoInfer<P>, context: RunContext) => boolean | Effect.Effect<unknown, Failure, R>)

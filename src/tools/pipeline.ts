@@ -1,10 +1,10 @@
 /**
  * The steps that reads and writes share. The order of a call:
  *
- * deadline → [write: replay?] → wait for a slot → [write: check → approval → claim] → retry → breaker → timeout → run
+ * deadline → wait for a slot → retry → breaker → timeout → run
  *
- * The breaker is inside the retry, so that a probe is one request. Replay is outside both, so that it works while a
- * circuit is open.
+ * The breaker is inside the retry, so that a probe is one request. A write passes the gates of writePipeline.ts before
+ * its retries, so a replay works while a circuit is open.
  */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -46,10 +46,13 @@ export const begin = <A, E, R>(
   return Effect.matchEffect(named, { onFailure: (cause) => reportBug(name, cause, "no"), onSuccess: timed })
 }
 
-/** The slot that a call must wait for. `owner` is the breaker, of which a program has one. */
+/**
+ * The slot that a call must wait for. Calls share slots if they have the same `owner`, which is their breaker or their
+ * store.
+ */
 export const slotOf = (policy: Policy, call: Call, owner: object, dependency: string): Limit | undefined => {
   if (policy.concurrency === Infinity) return undefined
-  // A caller's slot would never come free while it waits for this call.
+  // If a caller has a slot for this dependency, the call shares it. Waiting for another could deadlock.
   for (let outer = call.caller; outer; outer = outer.caller) if (outer.slotAt === dependency) return undefined
   call.slotAt = dependency
   return { owner, name: dependency, limit: policy.concurrency }
@@ -58,7 +61,10 @@ export const slotOf = (policy: Policy, call: Call, owner: object, dependency: st
 const missedDeadline = ({ name, deadline }: Policy) =>
   transient({ code: "timeout", message: `${name} did not finish within its deadline of ${deadline} ms.` })
 
-/** An attempt ends itself at the deadline, and so counts against its circuit. This much later, any other wait is cut. */
+/**
+ * At the deadline, an attempt times out by itself, which counts against its circuit. Any other wait is ended this many
+ * milliseconds later.
+ */
 const DEADLINE_SLACK = 10
 
 export const withDeadline = <A, E, R>(

@@ -40,7 +40,7 @@ const callRead = <P, A, R>(policy: Policy, { run, fallback }: ReadCode<P, A, R>,
       return Effect.catchIf(live, isTransient, (error) =>
         withNow((now) => {
           const standIn = guarded(name, params, () => fallback(params, error))
-          // Past the deadline, only a fallback that has its answer at hand is in time.
+          // After the deadline, the fallback is used only if it answers without waiting.
           const timed = withTimeout(standIn, Math.min(policy.timeout, deadlineAt - now), () => error)
           return Effect.map(timed, (value) => ({ value, degraded: error }))
         })

@@ -34,7 +34,8 @@ const callSequence = <P, A, R>(
   steps: Steps
 ) => {
   let red: ToolError | undefined
-  // The boundary around user code knows only yellow and orange, so a red error is taken out before it.
+  // `guarded` takes a red error for a bug, since other user code may fail only yellow or orange. So a red error is set
+  // aside here.
   const code = guarded(name, params, () => {
     const running = run(params)
     if (!Effect.isEffect(running)) return running
@@ -47,7 +48,8 @@ const callSequence = <P, A, R>(
   return asEnclosing(call, code).pipe(
     Effect.flatMap((value) => Effect.as(concludeSteps(call, steps), outcomeOf(value, call.writes))),
     Effect.catchCause((cause) => {
-      // One step's failure interrupts those that run beside it, and their doubt matters more.
+      // When one step fails, the steps beside it are interrupted and may be in doubt. That doubt matters more than the
+      // failure.
       const error = red ?? forcedError(call, steps) ?? cause.reasons.find(Cause.isFailReason)?.error
       return error ? Effect.fail(withStepsMade(withoutStepAdvice(error), call.writes)) : Effect.failCause(cause)
     })
@@ -59,8 +61,8 @@ const callSequence = <P, A, R>(
  * makes only those that are missing. Nothing is undone. A failure keeps its colour, and names the steps that were made.
  * A step in doubt or awaiting approval ends it, even if `run` catches that error, and no later write is sent.
  *
- * `run` is run afresh each time, also when an agent only asks what became of it. So change things only through tools,
- * and take the same path each time: a step that was refused may succeed later, beside the fallback that replaced it.
+ * `run` starts from the beginning each time, also when an agent only asks what became of it, so it must change things
+ * only through tools. If it falls back to another write, or branches on a read, give the sequence a `key`.
  *
  * ```ts
  * import { Effect, Schema } from "effect"

@@ -16,7 +16,10 @@ export interface Tool<K extends Kind, Name extends string, P, A, E, R> {
   readonly parameters: Schema.ConstraintCodec<P, unknown>
   readonly success: Schema.ConstraintCodec<A, unknown>
   readonly polling: boolean
-  /** Runs the tool. A replayed or fallback value comes back bare; only a toolbox's results mark them. */
+  /**
+   * Runs the tool. It gives the plain value, even for a replay or a fallback. Only a toolbox's results say which it
+   * was.
+   */
   readonly call: (params: P) => Effect.Effect<A, E, R>
 }
 

@@ -32,13 +32,13 @@ export const reportBug = (
 
 export const NOT_A_PROMISE = "return an Effect, and not a promise. Wrap the promise in Classify.tryPromise"
 
-/** Faster than Effect's own test, and every call makes it. */
+/** Every call makes this test, and it is faster than Effect's own. */
 export const isPromiseLike = (value: unknown): value is PromiseLike<unknown> =>
   typeof (value as { readonly then?: unknown } | null | undefined)?.then === "function"
 
 const asEffect = <A, E, R>(given: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
   if (!isPromiseLike(given)) return given
-  // Unhandled, its rejection would end the process.
+  // If nothing handled the promise's rejection, it would end the process.
   given.then(undefined, () => undefined)
   return Effect.die(new TypeError(`A tool's functions must ${NOT_A_PROMISE}.`))
 }
@@ -59,7 +59,7 @@ export const guarded = <A, R>(
     (cause) => {
       if (Cause.hasInterruptsOnly(cause)) return Effect.failCause(cause)
       const errors = cause.reasons.filter(Cause.isFailReason).map((reason): unknown => reason.error)
-      // An inferred refusal is the one that needs checking, so it is the one to keep.
+      // If there are several errors, an inferred refusal is kept, because `verify` must be asked about it.
       const first = errors.find((error) => isClassified(error) && isInferred(error)) ?? errors[0]
       if (!isClassified(first) || Cause.hasDies(cause)) return reportBug(tool, cause, "maybe", params)
 

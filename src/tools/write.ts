@@ -20,7 +20,10 @@ import { effectful, NOT_A_PROMISE } from "./userCode.ts"
 
 export const WRITES_AT_ONCE = 256
 
-/** The reconciler asks too, and has no scope of its own. */
+/**
+ * Runs `verify` in the scope and with the labels of the recorded write. The reconciler calls it too, and has no scope
+ * of its own.
+ */
 const inRecordedScope =
   <P, A, R>(verify: (params: P, context: VerifyContext) => Effect.Effect<A, Classified, R>) =>
   (params: P, context: VerifyContext): Effect.Effect<A, Classified, R> =>
@@ -29,7 +32,7 @@ const inRecordedScope =
       Effect.provideService(CurrentLabels, context.labels)
     )
 
-/** A plain function that gives a promise has sent its request already, so the best that is left is to hear how it ends. */
+/** If `run` gives a promise by mistake, its request has been sent already. So this call waits to hear how it ends. */
 const awaitPromise = <A>(tool: string, promise: PromiseLike<unknown>, result: JsonCodec<A>): Effect.Effect<A> => {
   const problem = new TypeError(`run must ${NOT_A_PROMISE}.`)
   const summary = "A write's run gave a promise. Its later calls are refused."

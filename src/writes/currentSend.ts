@@ -1,4 +1,7 @@
-/** What a write's transports see of it. A user's `run` stands between them, so this travels in the context. */
+/**
+ * What an HTTP client or another transport can see of the write that it is sending. It travels in the context, because
+ * the user's `run` stands between the two.
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
@@ -8,8 +11,8 @@ export interface Send {
   readonly tool: string
   readonly idempotencyKey: string
   /**
-   * The requests of this attempt that may have changed something. A transport takes back one that it saw refused.
-   * If any is left when the attempt fails, the failure is in doubt, whatever it says itself.
+   * How many requests of this attempt may have changed something. A transport subtracts a request that it saw refused.
+   * If the count is above zero when the attempt fails, the write is in doubt, whatever the error says.
    */
   changes: number
 }
@@ -35,7 +38,10 @@ export const SendWatcher: Context.Reference<WatchSends | undefined> = Context.Re
   { defaultValue: () => undefined }
 )
 
-/** Runs code that is no part of the attempt around it, if there is one: its requests carry no key, and do not count. */
+/**
+ * Runs code that is not part of the attempt around it. Its requests carry no idempotency key, and do not count in
+ * `changes`.
+ */
 export const outsideSend = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.withFiber((fiber) => {
     if (fiber.getRef(CurrentSend) === undefined) return self

@@ -18,7 +18,7 @@ export const toFailure = (error: Classified): Failure => {
   }
 }
 
-/** A code or an action that a later release stored falls back to the most general one. */
+/** If a later release has stored a code or an action that this one does not know, the most general one is used. */
 export const fromFailure = ({ code, message, retryAfterMs, suggestedAction }: Failure): Classified => {
   const action = Schema.decodeUnknownOption(PermanentError.fields.suggestedAction)(suggestedAction)
   const common = { message, applied: "no", suggestedAction: Option.getOrUndefined(action) } as const

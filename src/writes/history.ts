@@ -39,7 +39,10 @@ const MESSAGE_LIMIT = 300
 export const describeFailure = (failure: Failure | undefined): Pick<HistoryEntry, "outcome" | "message"> =>
   failure ? { outcome: failure.code, message: bound(failure.message, MESSAGE_LIMIT) } : { outcome: "interrupted" }
 
-/** Past the limit it keeps the first entry and the latest ones, and says how many are missing between them. */
+/**
+ * Adds an entry. Past the limit it keeps the first entry and the latest ones, and says how many are missing between
+ * them.
+ */
 export const remember = (
   history: WriteRecord["history"] = [],
   happening: Happening,

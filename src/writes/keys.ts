@@ -14,7 +14,7 @@ export const pathEntryIdOf = (scope: string, path: string, index: number): strin
 
 export const paramsHashOf = (json: unknown, params: unknown): string => digest(canonical(json, params))
 
-/** It has the version and variant bits of a random UUID, the one kind that every service accepts. */
+/** The key looks like a random (version 4) UUID, because that is the one kind that every service accepts. */
 export const idempotencyKeyOf = (writeId: string, paramsHash: string, generation: number): string => {
   const hex = derive("effect-triage/key/1", writeId, paramsHash, generation)
   const variant = (8 + (Number.parseInt(hex.charAt(16), 16) & 3)).toString(16)

@@ -1,4 +1,7 @@
-/** The sends in progress on each store service: so that a call can wait for one, and shutdown for all. */
+/**
+ * The sends that are under way in this process, for each store. A call can wait for one of them, and a shutdown for
+ * all.
+ */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type { Classified } from "../errors/colours.ts"
@@ -6,7 +9,7 @@ import { storeUnavailable } from "./store/access.ts"
 import type { Service } from "./store/service.ts"
 
 interface Owners {
-  /** By claim. A latch is made only when somebody waits. */
+  /** The keys are the claims. A latch is made only when a call waits for that claim. */
   readonly sending: Map<string, Latch.Latch | undefined>
   /** Set once the store is being drained. It is open while nothing is being sent. */
   idle: Latch.Latch | undefined
@@ -44,8 +47,8 @@ export const runAsOwner = <A, E, R>(
   })
 
 /**
- * Call it before reading the record, and wait with what it returns: an owner that ends in between is then not missed.
- * A call that waits on an owner in this process wakes the moment it ends, and not at its next poll.
+ * Gives a pause that ends early if the claim's owner is in this process and finishes. Call this before you read the
+ * record. Otherwise an owner that finishes between the read and the pause is missed.
  */
 export const watchOwner = (store: Service, claim: string): ((millis: number) => Effect.Effect<unknown>) => {
   const { sending } = ownersOf(store)

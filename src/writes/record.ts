@@ -13,7 +13,7 @@ const optionalText = Schema.optionalKey(Schema.String)
 
 const flag = Schema.optionalKey(Schema.Boolean)
 
-/** Enough of an owner's error for the calls that waited on it, in any process, to fail the same way. */
+/** The part of an error that is stored. The calls that waited for the owner, in any process, fail with it too. */
 export const Failure = Schema.Struct({
   code: Schema.String,
   message: Schema.String,
@@ -24,8 +24,8 @@ export const Failure = Schema.Struct({
 const sentParams = {
   params: Schema.String,
   /**
-   * The real parameters, when `params` is `"null"`. The first release leaves alone a write whose `params` it cannot
-   * decode, and it must not settle an accepted write or a later occurrence, which it would misread.
+   * The real parameters, when `params` is `"null"`. The first release would misread an accepted write or a later
+   * occurrence. It leaves a write alone if it cannot decode `params`, so those writes keep their parameters here.
    */
   hiddenParams: optionalText
 }
@@ -125,15 +125,17 @@ export const WriteRecord = Schema.Struct({
   idempotencyKey: Schema.String,
   /** What the next claim derives its key from. */
   generation: Schema.Int,
-  /** Names the latest claim, so that its owner knows the record for its own. */
+  /**
+   * The id of the latest claim. An owner compares it with its own, to see whether the record is still its to change.
+   */
   claim: Schema.String,
   claimedAt: Instant,
   updatedAt: Instant,
   state: State,
   audit: Schema.Array(AuditEntry),
-  /** Left out for the first. */
+  /** It is left out for the first occurrence. */
   occurrence: Schema.optionalKey(Schema.Int),
-  /** Those of the latest claim. */
+  /** The labels of the latest claim. */
   labels: Schema.optionalKey(StoredLabels),
   /** The tool's one line for people about the latest claim. */
   summary: optionalText,
@@ -141,7 +143,10 @@ export const WriteRecord = Schema.Struct({
   approvedBy: optionalText,
   /** It is one call of a `Tool.idempotent`. */
   idempotent: flag,
-  /** For a write that has been in doubt: the JSON Schema of its result as JSON text, for a form that a person fills in. */
+  /**
+   * The JSON Schema of the tool's result, as JSON text. The dashboard makes from it the form in which a person enters a
+   * result.
+   */
   resultSchema: optionalText,
   /** Set on a claim that is being sent. When that claim ends, the write goes to a person. */
   earlierLanding: Schema.optionalKey(EarlierLanding),
@@ -149,10 +154,13 @@ export const WriteRecord = Schema.Struct({
   madeBy: optionalText,
   /** Another workflow execution that was given the result of that claim. */
   sharedWith: optionalText,
-  /** How many times it has been reopened. An approval is for one such count. */
+  /** How many times the write has been reopened. An approval is valid only for the count at which it was asked for. */
   reopenings: Schema.optionalKey(Schema.Int),
   history: Schema.optionalKey(Schema.Array(HistoryEntry)),
-  /** Set by bookkeeping, to the version before it: a person who saw that one is not out of date. */
+  /**
+   * The version that the record had before bookkeeping changed it. A decision by a person who saw that version is still
+   * accepted.
+   */
   shownVersion: optionalText,
   /** Set when word of a landing is noted. A person who saw this earlier version may still decide that the write happened. */
   versionBeforeLanding: optionalText,
@@ -162,9 +170,9 @@ export const WriteRecord = Schema.Struct({
   ),
   /** Settlements of doubts that no `onSettled` has heard of yet, oldest first. */
   unannounced: Schema.optionalKey(Schema.Array(Settlement)),
-  /** Until then, one reconciler is announcing them. */
+  /** Until this time, one reconciler has the lease to announce those settlements. */
   announcingUntil: Schema.optionalKey(Instant),
-  /** A store gives this for a row that it cannot read, with what it could save. */
+  /** A store sets this when it cannot read a row. The other fields then hold whatever it could recover. */
   damaged: flag
 })
 

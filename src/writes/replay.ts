@@ -34,7 +34,7 @@ const storedValue = /* @__PURE__ */ Effect.fnUntraced(function* <A>(
   const missing = text === undefined && codec.is(nothing) ? Exit.succeed(nothing) : Exit.fail("no result")
   const result = typeof text === "string" ? yield* readStored(codec, text) : missing
   if (Exit.isSuccess(result)) return differs ? yield* keyConflict(record, differs, result.value) : result.value
-  // Undecoded, a secret in the stored JSON would look like any other field.
+  // In JSON that does not decode, a secret would look like any other field. So a result that may hold one is not shown.
   const shown = typeof text !== "string" || mayHoldSecrets(codec.schema.ast) ? undefined : JSON.parse(text)
   const lost = record.state.resultTooLarge ? "was too large to keep" : "cannot be read"
   return yield* keyConflict(

@@ -25,20 +25,20 @@ export type QueryReply<A> =
   | { readonly _tag: "NoAnswer"; readonly asked: boolean; readonly notBefore: number | undefined }
   | { readonly _tag: "Answered"; readonly verdict: Verdict<A>; readonly askedAt: number }
 
-const LONGEST_HOLD = 3_600_000
-const MAX_HOLDS = 10_000
+const LONGEST_PAUSE = 3_600_000
+const MAX_PAUSES = 10_000
 
-// For each store: until when each tool's status endpoint wants no queries from each scope.
-const holdsByStore = new WeakMap<Service, Map<string, number>>()
+// For each store, tool and scope: the time until which the status endpoint has asked to get no queries.
+const pausesByStore = new WeakMap<Service, Map<string, number>>()
 
-const holdAfter = (store: Service, endpoint: string, cause: Cause.Cause<unknown>, now: number): number | undefined => {
+const pauseAfter = (store: Service, endpoint: string, cause: Cause.Cause<unknown>, now: number): number | undefined => {
   const error = Cause.squash(cause)
   if (!isTransient(error) || error.retryAfter === undefined) return undefined
-  const holds = holdsByStore.get(store) ?? new Map<string, number>()
-  makeRoom(holds, MAX_HOLDS, (until) => until > now)
-  const wait = Math.min(Duration.toMillis(error.retryAfter), LONGEST_HOLD)
-  const until = Math.max(Math.ceil(now + wait), holds.get(endpoint) ?? 0)
-  holdsByStore.set(store, holds.set(endpoint, until))
+  const pauses = pausesByStore.get(store) ?? new Map<string, number>()
+  makeRoom(pauses, MAX_PAUSES, (until) => until > now)
+  const wait = Math.min(Duration.toMillis(error.retryAfter), LONGEST_PAUSE)
+  const until = Math.max(Math.ceil(now + wait), pauses.get(endpoint) ?? 0)
+  pausesByStore.set(store, pauses.set(endpoint, until))
   return until
 }
 
@@ -68,8 +68,8 @@ export const askVerify = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   const { tool, writeId, scope } = record
   const endpoint = JSON.stringify([tool, scope])
   const askedAt = yield* Clock.currentTimeMillis
-  const heldUntil = holdsByStore.get(store)?.get(endpoint) ?? -Infinity
-  if (askedAt < heldUntil) return { _tag: "NoAnswer", asked: false, notBefore: heldUntil }
+  const pausedUntil = pausesByStore.get(store)?.get(endpoint) ?? -Infinity
+  if (askedAt < pausedUntil) return { _tag: "NoAnswer", asked: false, notBefore: pausedUntil }
   if (askedAt >= deadlineAt) return { _tag: "NoAnswer", asked: false, notBefore: undefined }
 
   const query = Effect.suspend(() => verify(params.value, contextOf(record, sent.accepted?.handle)))
@@ -80,6 +80,6 @@ export const askVerify = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   if (Cause.hasDies(reply.cause)) {
     yield* logProblem("Error", "A tool's verify died.", { tool, writeId }, reply.cause, secretsIn(params.value))
   }
-  const notBefore = holdAfter(store, endpoint, reply.cause, yield* Clock.currentTimeMillis)
+  const notBefore = pauseAfter(store, endpoint, reply.cause, yield* Clock.currentTimeMillis)
   return { _tag: "NoAnswer", asked: true, notBefore }
 })

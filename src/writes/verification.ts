@@ -24,9 +24,12 @@ export type QueryResult<A> =
       readonly record: WriteRecord
       readonly notBefore: number | undefined
     }
-  /** True whether or not it could be stored. */
+  /** The write has landed, even if `stored` is false because the store failed. */
   | { readonly _tag: "Landed"; readonly value: A; readonly record: WriteRecord; readonly stored: boolean }
-  /** A verdict against the write counts only once stored: the owner may have renewed its lease and sent meanwhile. */
+  /**
+   * A verdict against the write counts only once it is stored, because the owner may have renewed its lease and sent
+   * meanwhile.
+   */
   | { readonly _tag: "RuledOut"; readonly record: WriteRecord }
   | { readonly _tag: "Changed" }
 
@@ -79,7 +82,7 @@ export const verifyOnce = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   if (doubt.onlyPersonSettles) {
     return { _tag: "Unverifiable", why: record.damaged ? "its stored record is damaged" : "it has been reopened" }
   }
-  // The history is only for people, so failing to add to it changes nothing.
+  // Notes the answer in the history. The history is only for people, so a failure to store the note is ignored.
   const unsettled = (outcome: string, notBefore?: number) =>
     updateRecord(store, record, (current, at) => noteAnswer(current, outcome, at), deadlineAt).pipe(
       Effect.orElseSucceed(() => undefined),

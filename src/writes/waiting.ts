@@ -16,14 +16,17 @@ const LONGEST_POLL = 500
 const FIRST_PAUSE = 100
 const LONGEST_PAUSE = 2000
 
-/** The deadline cuts a store operation short too, and then the store is not to blame. */
+/** The deadline also cuts a store operation short. In that case the error must not blame the store. */
 const storeDown = (record: WriteRecord, deadlineAt: number) => (error: Classified) =>
   Effect.flatMap(Clock.currentTimeMillis, (now) => {
     const why = now >= deadlineAt ? "the deadline passed before it was settled" : "its store cannot be reached"
     return Effect.fail(dangerous(record, why, error))
   })
 
-/** The record is gone only if it was settled and pruned within this call, and then nothing says which way it went. */
+/**
+ * If the record is gone, it was settled and pruned during this call. Nothing then says whether the write happened, so
+ * the call is red.
+ */
 const reread = <P, A, R>({ store, deadlineAt }: WriteCall<P, A, R>, record: WriteRecord) =>
   withStoreTimeout(() => store.read(record.writeId), deadlineAt).pipe(
     Effect.catch(storeDown(record, deadlineAt)),
@@ -50,7 +53,7 @@ export const awaitOwner = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
 /** The record once it has changed, and the write's value if this call's own query found it. */
 export interface Settlement<A> {
   readonly record: WriteRecord
-  /** False if the store does not have `record`, which says what a query found. */
+  /** False if `record` shows what a query found, and could not be stored. */
   readonly stored: boolean
   readonly landed?: { readonly value: A }
 }
@@ -82,7 +85,8 @@ export const awaitVerdict = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R
 
     const now = yield* Clock.currentTimeMillis
     const notBefore = result.notBefore ?? -Infinity
-    // A query that hung past the end gets no successor, which would most likely hang too.
+    // If a query hung until after the end of `verifyFor`, no last query is made, because that would most likely hang
+    // too.
     const exhausted = askedAt >= lastAskAt || (now >= lastAskAt && !result.answered) || notBefore > lastAskAt
     if (!exhausted) {
       const wantedAt = Math.min(now + pause, lastAskAt, silenceCountsAt > askedAt ? silenceCountsAt : Infinity)

@@ -1,4 +1,4 @@
-/** Some models put the arguments inside one more object, as they stand in the call's own JSON. */
+/** Some models wrap the arguments in one more object, such as `{"arguments": …}`. This file takes that envelope off. */
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { parseWrappedText } from "./parse.ts"

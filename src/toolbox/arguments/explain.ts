@@ -22,11 +22,11 @@ import {
   wrongTagOf
 } from "./shape.ts"
 
-/** The rest of a message is for the tool's name. */
+/** The room for faults in a message. The rest of the message is kept for the tool's name. */
 const ROOM = MESSAGE_LIMIT - 160
 const VALUE_LIMIT = 100
 const REASON_LIMIT = 500
-/** No more names than this can fit. */
+/** A message cannot hold the names of more fields than this. */
 const MOST_NAMED = 500
 /** Up to this many faults are listed one by one. Past it, the same fault in many items of an array is listed once. */
 const MOST_UNGROUPED = 20
@@ -64,7 +64,10 @@ const blameTag = (place: Place): Place => {
   return tag === undefined ? place : descend(place, tag)
 }
 
-/** Schema also reports how an object differs from the members that its tag rules out, which would only mislead. */
+/**
+ * For a union, Schema also reports faults against the members that the object's tag rules out. Those would mislead the
+ * model.
+ */
 const isOfAnotherMember = (root: Place, path: Path): boolean => {
   let place = root
   return path.some((key) => {
@@ -108,7 +111,7 @@ const reasonAt = (place: Place, fault: Fault, secrets: ReadonlyArray<string>): s
   return admits(shape, json) ? said + got : expected + got + own
 }
 
-/** The first fault of each place, or of each kind of place, with the number that it stands for. */
+/** Groups the faults by their place. Each group keeps its first fault, and a count of the others. */
 const groupFaults = (faults: ReadonlyArray<Fault>) => {
   const firstsBy = (kindOf: (path: Path) => unknown, among: Iterable<Fault>) => {
     const firsts = new Map<string, { fault: Fault; count: number }>()
@@ -122,7 +125,7 @@ const groupFaults = (faults: ReadonlyArray<Fault>) => {
   }
   const places = firstsBy((path) => path, faults).map(({ fault }) => fault)
   if (places.length <= MOST_UNGROUPED) return places.map((fault) => ({ fault, count: 1 }))
-  // Shallow ones first, so that the keys of one large record cannot crowd out the other fields.
+  // Faults near the root come first, so that the keys of one large record cannot crowd out the other fields.
   return firstsBy((path) => path.map((key) => (typeof key === "number" ? 0 : key)), places).sort(
     (a, b) => a.fault.path.length - b.fault.path.length
   )
@@ -132,7 +135,7 @@ const HEADING = "Fix these arguments:"
 const ALSO = "\n- Also wrong or missing: "
 const AND_MORE = ", and 1000000000 more"
 
-/** Every name that fits comes before any reason; the room left over goes to reasons, from the first. */
+/** Names as many wrong fields as fit. If room is left, it adds their reasons, beginning with the first field. */
 const fitMessage = (
   entries: ReadonlyArray<{ readonly name: string; readonly reason: () => string }>,
   total: number

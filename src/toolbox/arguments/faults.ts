@@ -7,7 +7,7 @@ import type { Path } from "./path.ts"
 export interface Objection {
   readonly path: Path
   readonly reason: string
-  /** The reason is to be followed by what came. */
+  /** Set if the message should quote the value after the reason. */
   readonly showsValue?: true
 }
 
@@ -24,7 +24,10 @@ const MOST_KEPT = 1000
 
 export const emptyFaultList = (): FaultList => ({ kept: [], dropped: 0 })
 
-/** Counts a fault as dropped if the list is full. Top-level fields get extra room, so that a long array cannot hide them. */
+/**
+ * Says whether the list has room for one more fault, and counts the fault as dropped if not. Top-level fields get extra
+ * room, so that the faults of a long array cannot hide them.
+ */
 export const hasRoomFor = (list: FaultList, depth: number): boolean => {
   if (list.kept.length < (depth > 1 ? MOST_KEPT : 2 * MOST_KEPT)) return true
   list.dropped++

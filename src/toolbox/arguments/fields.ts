@@ -9,16 +9,20 @@ type Structs = ReadonlyArray<SchemaAST.Objects>
 /** An annotation for a struct whose author asked that it refuse unknown fields. */
 export const STRICT = "effect-triage/strict"
 
-/** Effect's empty struct keeps whatever it is given. One made from JSON Schema, which has the annotation, does not. */
+/**
+ * Effect's empty struct keeps every field that it is given. A struct that was made from JSON Schema has the annotation,
+ * and does not.
+ */
 export const keepsAnyField = (struct: SchemaAST.Objects): boolean =>
   isEmptyStruct(struct) && struct.annotations?.[STRICT] === undefined
 
 const foldName = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "")
 
 /**
- * Gives, for an unknown field of this object, the reason to refuse it, or nothing if it can be ignored. A write ignores
- * none: without its `dry_run` or `currency`, it is not what the model asked for. A read ignores one only if no field is
- * left out, since `state` may stand for `status`, and an answer without that filter would be wrong.
+ * Gives the reason to refuse an unknown field of this object, or nothing if the field can be ignored. A write ignores
+ * no field, because without its `dry_run` or `currency` it is not what the model asked for. A read ignores an unknown
+ * field only if no known field is missing. Otherwise the model may have written `state` for `status`, and an answer
+ * without that filter would be wrong.
  */
 export const makeUnknownFieldRule = (
   shape: Shape,
@@ -43,7 +47,7 @@ export const makeUnknownFieldRule = (
   }
 }
 
-/** The JSON codec writes `undefined` as `null`, which does not make `null` a value of the field. */
+/** The JSON codec writes `undefined` as `null`. That alone does not mean that the field accepts `null` as a value. */
 const isNullAValue = (shape: Shape): boolean =>
   shape.isOpen ||
   shape.members.some((member) => !SchemaAST.isUndefined(member) && SchemaAST.isNull(jsonStageOf(member)))
@@ -58,12 +62,12 @@ export const nullMeansLeftOut = (structs: Structs, key: string, shape: Shape): b
 
 const NONE: ReadonlyArray<string> = []
 
-/** The required fields that an object lacks to be the nearest of these structs. */
+/** Finds the struct that the object comes nearest to, and gives the required fields that the object still lacks. */
 export const missingFields = (structs: Structs, json: Schema.JsonObject): ReadonlyArray<string> => {
   let fewest: ReadonlyArray<string> | undefined
   for (const struct of structs) {
     const tag = structs.length > 1 ? wrongTagOf(struct, json) : undefined
-    // With no member picked, nothing can be said of the other fields.
+    // If the tag picks no member of the union, we cannot know which other fields are required.
     if (tag !== undefined) return Object.hasOwn(json, tag) ? NONE : [tag]
     let missing: Array<string> | undefined
     for (const name of requiredNamesOf(struct)) if (!Object.hasOwn(json, name)) (missing ??= []).push(name)

@@ -78,7 +78,7 @@ export const astOfInput = ({ input: { document }, props }: Standard): SchemaAST.
       )
   }
 
-  // Suspended, since a node may refer to itself.
+  // The result is suspended, because a node may refer to itself.
   const convertNode = memoize((node: JsonNode) =>
     Schema.suspend(() => Schema.Union(alternativesOf(document, node).flatMap(formsOf)))
   )

@@ -1,6 +1,7 @@
 /**
- * Reads JSON text. `JSON.parse` will not do: it picks one of two values for a key, rounds long integers, has no depth
- * limit, and quotes the text, secrets and all, in errors that do not tell a cut from a typo.
+ * Reads JSON text. `JSON.parse` is not good enough here. It silently picks one of two values for a key, it rounds long
+ * integers, and it has no limit on depth. Its errors quote the text with any secrets in it, and do not say whether the
+ * text was cut off.
  */
 import type * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
@@ -38,12 +39,12 @@ const keywords = new Map([
 const isHeldExactly = (written: string, value: number): boolean => {
   if (Math.abs(value) <= Number.MAX_SAFE_INTEGER) return true
   if (!Number.isFinite(value)) return false
-  // With a fraction or an exponent, it was never meant to be exact.
+  // A number with a fraction or an exponent was not meant to be exact, so only whole numbers are checked for rounding.
   const digits = /^(-?\d+)(?:\.0+)?$/.exec(written)?.[1]
   return digits === undefined || BigInt(digits) === BigInt(value)
 }
 
-/** `within` is where the text stands, when it is a field's value. */
+/** If the text is the value of a field, `within` is the path of that field. */
 export const fromText = (text: string, within: Path): Result.Result<Schema.Json, string> =>
   runReader((refuse) => {
     const path = [...within]
@@ -112,7 +113,8 @@ export const fromText = (text: string, within: Path): Result.Result<Schema.Json,
     const array = (): Schema.Json => {
       const items: Array<Schema.Json> = []
       for (let more = hasFirst("]"); more; more = hasNext("]")) items.push(valueAt(items.length))
-      // An array that grew by `push` has spare room, which many short ones would multiply.
+      // An array that grew by `push` has spare room. With many short arrays that wastes much memory, so a short one is
+      // copied.
       return items.length < 16 ? items.slice() : items
     }
 

@@ -57,7 +57,7 @@ export const fromValue = (root: unknown): Result.Result<Schema.Json, string> =>
     const copy = (value: unknown): Schema.Json => {
       if (value === null || typeof value === "string" || typeof value === "boolean") return leaf(value)
       if (typeof value === "number" && Number.isFinite(value)) return leaf(value)
-      // These two are written as their schemas read them.
+      // A bigint and a date become the text that their schemas decode.
       if (typeof value === "bigint") return leaf(String(value))
       if (Predicate.isDate(value) && !Number.isNaN(value.getTime())) return leaf(value.toISOString())
       if (!Array.isArray(value) && !isRecord(value)) {

@@ -29,7 +29,7 @@ const isPlainDate = (text: string): boolean => {
 const isPlainNumber = (text: string, isWrite: boolean): boolean =>
   DECIMAL.test(text) ? !mayBeRounded(Number(text), isWrite) : !isWrite && NON_FINITE.includes(text)
 
-/** The transformation that is handed the JSON itself. */
+/** Finds the transformation that receives the JSON value first. */
 const readerOf = (ast: SchemaAST.AST): unknown => {
   const link = ast.encoding?.at(-1)
   return link && (readerOf(link.to) ?? link.transformation)
@@ -37,7 +37,10 @@ const readerOf = (ast: SchemaAST.AST): unknown => {
 
 const readerOfSchema = memoize((schema: Schema.Top) => ({ reader: readerOf(Schema.toCodecJson(schema).ast) }))
 
-/** Whether the text can only go to the reader of one of these schemas. A user's own reader is never second-guessed. */
+/**
+ * Whether only one of these built-in schemas can decode the text. If a user's own transformation could decode it, we do
+ * not judge it.
+ */
 const isReadAs = (text: string, { members }: Shape, schemas: ReadonlyArray<Schema.Top>): boolean => {
   const takers = members.filter((member) => admits(shapeOf(member), text))
   const isReader = (taker: SchemaAST.AST) => schemas.some((schema) => readerOfSchema(schema).reader === readerOf(taker))

@@ -32,7 +32,7 @@ const rebuild = (form: SchemaAST.AST): SchemaAST.AST => {
       const indexes = form.indexSignatures.map(
         (index) => new SchemaAST.IndexSignature(index.parameter, toModelSchema(index.type))
       )
-      // To Schema, an empty struct is anything but null.
+      // Schema describes an empty struct as any value but null, so an object with no fields is written out here.
       if (fields.length + indexes.length === 0)
         indexes.push(new SchemaAST.IndexSignature(Schema.String.ast, Schema.Any.ast))
       return new SchemaAST.Objects(fields, indexes, ...rest)
@@ -77,7 +77,9 @@ interface StructSchema {
   readonly required?: ReadonlyArray<string>
 }
 
-/** One object that every member of a union fits. Decoding still holds a call to one member. */
+/**
+ * Merges a union's members into one object that each of them fits. Decoding still requires a call to match one member.
+ */
 const mergeMembers = (members: ReadonlyArray<StructSchema>): StructSchema => {
   const fields = members.flatMap(({ properties = {} }) => Object.entries(properties))
   const properties = uniqueOf(fields.map(([name]) => name)).map((name) => {
@@ -108,7 +110,8 @@ const outlineOfEffectSchema = (option: string, parameters: Tool.Any["parameters"
   const { ast } = Schema.toCodecJson(parameters)
   requireObject(option, ast, true)
   const { structs } = shapeOf(ast)
-  // Built afresh, a struct is written in place even if it is recursive. Only recursion needs a reference.
+  // A struct that is built anew is written inline, even if it is recursive. Only its recursive parts then need a
+  // reference.
   const { schema, definitions } = Schema.toJsonSchemaDocument(Schema.Tuple(structs.map(rebuild).map(schemaOf)), {
     referencePolicy: () => undefined
   })

@@ -1,4 +1,6 @@
-/** Mends what a model can only have meant one way, and notes what must not be guessed at. */
+/**
+ * Repairs the arguments where the model can only have meant one thing, and notes the values that would need a guess.
+ */
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import type { FaultList } from "./faults.ts"
@@ -15,9 +17,9 @@ export interface Normalized {
   readonly objections: FaultList
   /** Values that are missing or of a wrong type. The schema has the last word on these, since it may have a fallback. */
   readonly mismatches: FaultList
-  /** The text of every value that is bound for a `Redacted`. */
+  /** The text of every value that the schema will put in a `Redacted`. */
   readonly secrets: ReadonlyArray<string>
-  /** Somewhere, the schema will choose which fields to keep: among a union's members, or by a pattern for keys. */
+  /** Set if the schema may drop fields somewhere, when it picks a union's member or matches keys against a pattern. */
   readonly mayLoseFields: boolean
   readonly hasUnions: boolean
   /** About how many faults a schema could report, if it went down every member of every union. */
@@ -26,7 +28,10 @@ export interface Normalized {
 
 const LOOKS_ENCODED = /^\s*(?:[[{"]|```|~~~)/
 
-/** The number, boolean or null whose JSON is exactly this text. "007", "1.000" and a rounded id are not. */
+/**
+ * Gives the number, boolean or null whose JSON is exactly this text. It gives nothing for "007", "1.000" or an id that
+ * would be rounded.
+ */
 export const scalarOf = (text: string): Schema.Json | undefined => {
   if (text === "true" || text === "false") return text === "true"
   if (text === "null") return null
@@ -43,7 +48,7 @@ export const normalizeArguments = (root: Schema.Json, rootShape: Shape, isWrite:
   let mayLoseFields = false
   let hasUnions = false
   let mostFaults = 0
-  /** How many ways lead to the present place, through the unions around it. */
+  /** The number of combinations of union members through which a schema can reach the present place. */
   let ways = 1
 
   const addObjection = (reason: string, showsValue?: true): void => {
@@ -56,7 +61,7 @@ export const normalizeArguments = (root: Schema.Json, rootShape: Shape, isWrite:
 
   const visitFields = (json: Readonly<Record<string, Schema.Json>>, shape: Shape): Schema.Json => {
     const structs = structsFor(shape, json)
-    // A tool whose whole parameters are an empty struct takes none.
+    // If a tool's whole parameters are an empty struct, the tool takes no fields.
     const takesAnyField = structs.length === 0 || (path.length > 0 && structs.some(keepsAnyField))
     const waysOutside = ways
     mayLoseFields ||= structs.length > 1 || structs.some(hasKeyPattern)
@@ -106,13 +111,13 @@ export const normalizeArguments = (root: Schema.Json, rootShape: Shape, isWrite:
     return copy ?? json
   }
 
-  /** What a string stands for, in a place that does not take it. */
+  /** For a string in a place that takes no string: the value that the model meant by it, if that is clear. */
   const meaningOf = (text: string, shape: Shape): Schema.Json | undefined => {
     const scalar = scalarOf(text)
     if (scalar !== undefined) return admits(shape, scalar) ? scalar : undefined
     if (shape.structs.length + shape.arrays.length === 0 || mayBeString(shape) || !LOOKS_ENCODED.test(text))
       return undefined
-    // Each failure costs a thrown error, and the call is already refused.
+    // The call is refused already, and each further attempt to parse would cost a thrown error.
     if (objections.dropped > 0) return undefined
     const parsed = parseWrappedText(text, path)
     if (Result.isFailure(parsed)) addObjection(`got a string that cannot be decoded. ${parsed.failure}`)

@@ -15,7 +15,7 @@ import { isJsonArray, isJsonObject } from "./shape.ts"
 /** A sample holds one item in this many, of each array that is longer than that. */
 const STRIDE = 50
 
-/** In a sample, this many faults stand for 50,000. The schema is left to report any smaller number itself. */
+/** This many faults in a sample suggest 50,000 in the whole. With fewer, the whole is validated as usual. */
 const TOO_MANY = 1000
 
 export const isWorthSampling = (mostFaults: number): boolean => mostFaults > TOO_MANY * STRIDE
@@ -26,7 +26,10 @@ const sampleOf = (json: Schema.Json): Schema.Json => {
   return json.length > STRIDE ? json.filter((_, index) => index % STRIDE === 0) : json.map(sampleOf)
 }
 
-/** Where a place inside a sampled item stands in the whole. Any other fault may be due to the sampling. */
+/**
+ * Turns a path inside a sampled item into its path in the whole arguments. It gives nothing for a path outside the
+ * items, because the sampling itself may have caused that fault.
+ */
 const pathInWhole = (whole: Schema.Json, path: Path): Path | undefined => {
   let json: unknown = whole
   for (const [depth, key] of path.entries()) {

@@ -12,7 +12,8 @@ export interface Shape {
   readonly forms: ReadonlyArray<SchemaAST.AST>
   /** Everything here counts as secret: it is `Redacted`, or a transformation may move any part of it into one. */
   readonly secret: boolean
-  // The rest follows from `forms`. It is worked out once, since it is needed for each of many values.
+  // The fields below are derived from `forms`. They are worked out once, because they are needed for each of many
+  // values.
   /** Any JSON belongs here. */
   readonly isOpen: boolean
   readonly structs: ReadonlyArray<SchemaAST.Objects>
@@ -129,11 +130,11 @@ const tagsOf = memoize((struct: SchemaAST.Objects) =>
     .map(({ name, type }) => ({ name: String(name), shape: shapeOf(type) }))
 )
 
-/** The required constant, if any, by which an object is not this member of a union. */
+/** Finds a required constant that the object does not match, which shows that it is not this member of a union. */
 export const wrongTagOf = (struct: SchemaAST.Objects, json: Schema.JsonObject): string | undefined =>
   tagsOf(struct).find(({ name, shape }) => !admits(shape, json[name] ?? null))?.name
 
-/** The structs that an object may be meant as: those whose tags it has, or failing that, all. */
+/** The structs that the model may have meant: those whose tags match the object, or all of them if none matches. */
 export const structsFor = ({ structs }: Shape, json: Schema.JsonObject): ReadonlyArray<SchemaAST.Objects> => {
   if (structs.length < 2) return structs
   const tagged = structs.filter((struct) => wrongTagOf(struct, json) === undefined)

@@ -21,8 +21,8 @@ const isNamed = ({ members }: Place, name: string): boolean =>
   members.some(({ properties = {} }) => Object.hasOwn(properties, name))
 
 /**
- * Objects to what validation lost without a word. These libraries round a long number that came as text, and they take
- * the first member of a union that fits, dropping the fields that only a later member has.
+ * Refuses a value that validation changed in silence. These libraries round a long number that came as text. They also
+ * take the first member of a union that fits, and drop the fields that only a later member has.
  */
 const findLosses = (input: Schema.Json, output: unknown, root: Place, isWrite: boolean, losses: FaultList): void => {
   const path: Array<string | number> = []

@@ -9,5 +9,5 @@ export interface Validator {
   readonly validate: (json: Schema.JsonObject) => Effect.Effect<unknown, string>
 }
 
-/** More faults than this are not asked of a schema, nor read from one. Each costs about a kilobyte. */
+/** A schema is never asked for more faults than this, because each one costs about a kilobyte. */
 export const MOST_FAULTS = 25_000

@@ -37,7 +37,7 @@ export const CurrentGuard: Context.Reference<Guard | undefined> = Context.Refere
 
 const incidental = { warning: null, replayed: null, attempts: null, retry_after_ms: null, next_occurrence: null }
 
-// A success's message may only say that it is a replay.
+// The message of a success is left out, because a replay has one and would otherwise look like a new result.
 const fingerprintOf = (result: ToolResult): string =>
   digest(canonical({ ...result, ...incidental, ...(result.status !== "error" && { message: null }) }))
 
@@ -54,7 +54,7 @@ export const guardFactory = (owner: string, options: Options = {}): (() => Guard
     let admitted = 0
     let previous: string | undefined
     let history: ReadonlyArray<Step> = []
-    // Neither can outgrow maxToolCalls.
+    // Neither of these can hold more than `maxToolCalls` entries.
     const timesCalled = new Map<string, number>()
     const lastPolled = new Map<string, string>()
     const exhausted = () => admitted >= maxToolCalls
@@ -78,7 +78,7 @@ export const guardFactory = (owner: string, options: Options = {}): (() => Guard
       review: ({ fingerprint, polling }, result) => {
         const step = { call: fingerprint, result: fingerprintOf(result) }
         if (polling) {
-          // A poll is no part of a cycle, but news from one is progress.
+          // A polling call never counts as part of a loop. But if its result has changed, the run has made progress.
           if (lastPolled.get(fingerprint) !== step.result) history = []
           lastPolled.set(fingerprint, step.result)
           return result

@@ -1,4 +1,6 @@
-/** Reads results that have been through a framework or a stored history, and makes those of calls that never ran. */
+/**
+ * Reads results that have been through a framework or a stored history, and makes the result of a call that never ran.
+ */
 import * as Predicate from "effect/Predicate"
 import { isTransientCode } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"

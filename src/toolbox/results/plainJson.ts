@@ -7,7 +7,10 @@ import { cut, isSecretName, MASK, MESSAGE_LIMIT, redact } from "../../redaction/
 
 const MAX_DEPTH = 256
 
-/** How to copy. The limits count shared parts each time, since they can make a small value's JSON endless. */
+/**
+ * The rules for a copy. A part that appears twice counts twice against the limits, because shared parts can give a
+ * small value a huge JSON text.
+ */
 interface Rules {
   readonly values: number
   readonly characters: number

@@ -41,7 +41,8 @@ const encode = <A>(codec: JsonCodec<A>, value: A): Effect.Effect<unknown, Schema
   const standard = standardOf(codec.schema)
   if (standard) return checkResult(codec.schema, standard, value)
   if (isUntyped(codec.schema.ast)) return Effect.succeed(value)
-  // A value can fit and yet have no JSON, as a Date in an Unknown field does. Fields outside the schema still go.
+  // A value can fit its schema and still have no JSON form, as a Date in an Unknown field does. It is then decoded
+  // instead, which still removes the fields that the schema does not name.
   return Effect.catch(codec.encode(value), () => Schema.decodeUnknownEffect(Schema.toType(codec.schema))(value))
 }
 
@@ -68,7 +69,7 @@ export const withinLimit = (result: ToolResult.Success, limit: number | undefine
 const MISFIT = "The write was made. Its result did not have the expected form"
 
 const presentMisfit = (tool: Tool.Any, value: unknown, secrets: ReadonlyArray<string>): ToolResult.Success =>
-  // Outside its Redacted, a secret would look like any other field.
+  // In a result that does not fit its schema, a secret would look like any other field, so such a result is not shown.
   mayHoldSecrets(tool.success.ast)
     ? { status: "ok", result: null, message: `${MISFIT}, and is left out.` }
     : { status: "ok", result: excerptJson(value, secrets), message: `${MISFIT}, and is shown as it came.` }
@@ -99,7 +100,7 @@ export const presentSuccess = <A>(
   )
 }
 
-/** It throws for an error that only pretends to have a colour. */
+/** It throws for an object that has the tag of a coloured error and lacks its fields. */
 export const presentError = (error: ToolError, params: unknown): ToolResult.Failure => {
   const result = ToolResult.fromError(error)
   if (typeof result.suggested_action !== "string") throw new TypeError("The error has no known code.", { cause: error })

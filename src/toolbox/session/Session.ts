@@ -1,4 +1,4 @@
-/** One run of an agent, for a framework that speaks in promises. */
+/** One run of an agent, for a framework that uses promises. */
 import type * as ManagedRuntime from "effect/ManagedRuntime"
 import type { NeedsToolWithScope as Scope } from "../../tools/call.ts"
 import type { Toolbox } from "../types.ts"

@@ -20,7 +20,10 @@ export interface Job<R> {
   readonly answer: (cancelled: Effect.Effect<void> | undefined) => Effect.Effect<Answer, never, R>
 }
 
-/** For a call that ended with no answer: its runtime was disposed, or a toolbox that is a user's own was cut off. */
+/**
+ * The result of a call that ended with no answer, because its runtime was disposed or a user's own toolbox was
+ * interrupted.
+ */
 const cutShort = ({ name, kind }: Job<unknown>): ToolResult.Failure =>
   kind === "read"
     ? { ...notRun(""), message: `${name} was cancelled before it finished.` }
@@ -35,7 +38,10 @@ const cutShort = ({ name, kind }: Job<unknown>): ToolResult.Failure =>
         suggested_action: "verify_or_stop"
       }
 
-/** A runtime that is disposed or cannot be built has no logger; and stdout may be an MCP transport. */
+/**
+ * A runtime that is disposed, or cannot be built, has no logger. The log goes to stderr, because stdout may be an MCP
+ * transport.
+ */
 const reportToStderr = (name: string, cause: Cause.Cause<unknown>): Promise<ToolResult.Failure> =>
   reportBug(name, cause, "no").pipe(
     Effect.flip,

@@ -2,7 +2,10 @@
 import * as Check from "../../internal/options.ts"
 import type { Standard, ValibotContext } from "./standardSchema.ts"
 
-/** Each library describes such a type as "any value", and has its own hook that tells of it. Names are in lower case. */
+/**
+ * In JSON Schema, each library describes such a type as "any value". So the types are collected through each library's
+ * own hook. Their names are in lower case.
+ */
 const nonJsonTypesOf = ({ props }: Standard, side: "input" | "output"): Array<string> => {
   const found = new Set<string>()
   const libraryOptions = {

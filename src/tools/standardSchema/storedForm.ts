@@ -16,7 +16,7 @@ const readers = new Map<string, (content: never) => unknown>([
   ["$bigint", (text: string) => BigInt(text)],
   ["$set", (items: Schema.JsonArray) => new Set(items.map(fromStoredForm))],
   ["$map", (entries: Schema.JsonArray) => new Map(entries.map(fromStoredForm) as Array<[unknown, unknown]>)],
-  // A user's own object that looks like one of these.
+  // This marker wraps a user's own object that happens to look like a marker.
   ["$object", (fields: Schema.JsonObject) => Record.map(fields, fromStoredForm)]
 ])
 

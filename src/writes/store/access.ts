@@ -1,4 +1,4 @@
-/** How the write rules reach a store: never for longer than a limit, and never failing with anything unclassified. */
+/** How the write rules reach a store. Every operation has a time limit, and every failure gets a colour. */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
@@ -57,9 +57,9 @@ export const withScanTimeout = <A>(operation: () => Effect.Effect<A, Classified>
 const UPDATE_TRIES = 8
 
 /**
- * Stores `change(record)` if the write is still as `seen` shows it. Bookkeeping by others does not count: the change is
- * then made again on their record. It gives the record that it stored, or nothing if the write has moved on or
- * `change` gave nothing.
+ * Stores `change(record)` if the write is still as `seen` shows it. If others have only done bookkeeping meanwhile, the
+ * change is made again on their version. It gives the record that it stored. It gives nothing if the write has really
+ * changed, or if `change` gave nothing.
  */
 export const updateRecord = /* @__PURE__ */ Effect.fnUntraced(function* (
   store: Service,
@@ -103,7 +103,7 @@ export const scanUnsettled = /* @__PURE__ */ Effect.fnUntraced(function* (
     const now = yield* Clock.currentTimeMillis
     if (!records.every((record) => visit(record, now))) return
     after = records.at(-1)
-    // Claims made since the scan began could keep it going for ever.
+    // The scan stops at claims that were made after it began. Otherwise new claims could keep it going for ever.
     if (after === undefined || !hasMore || after.claimedAt > began) return
   }
 })

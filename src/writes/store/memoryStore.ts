@@ -10,16 +10,17 @@ import { claimOrder, isSelected } from "./selection.ts"
 import type { Service } from "./service.ts"
 import { keptUntil, settlingOrder } from "./settled.ts"
 
-/** A charge can outlive its record many times over, since a window may be longer than the retention. */
+/** A window may be much longer than the retention, so the store has room for more charges than records. */
 const CLAIMS_PER_RECORD = 10
 
 export const makeMemoryStore = (retention: number, capacity: number, createdAt = Infinity): Service => {
   const unsettled = new Map<string, WriteRecord>()
-  // In the order they settled, so the next to expire comes first.
+  // These are in the order in which they settled, so the next to expire comes first.
   const settled = new Map<string, { readonly record: WriteRecord; readonly expiresAt: number }>()
-  // The writes in `settled` that `onSettled` has yet to hear of, so that finding them walks no others.
+  // The writes in `settled` that `onSettled` has not heard of. With this set, finding them needs no walk over the
+  // others.
   const unannounced = new Set<string>()
-  // The same, for the refusals that await confirmation.
+  // The writes in `settled` whose refusal is not confirmed.
   const unconfirmed = new Set<string>()
   const ledger = makeMemoryLedger(capacity * CLAIMS_PER_RECORD)
   let prunedBefore = createdAt
@@ -68,7 +69,7 @@ export const makeMemoryStore = (retention: number, capacity: number, createdAt =
   const isFull = (): boolean => unsettled.size + settled.size >= capacity
 
   const hasRoom = (now: number): boolean => {
-    // Starting a walk of a Map steps over its deleted entries, so sweeps are batched.
+    // Each new walk of a Map must step over its deleted entries, so the store sweeps only now and then.
     if (isFull() || ++insertsSinceSweep >= 1024) sweep(now)
     return !isFull()
   }

@@ -20,7 +20,7 @@ export interface LockedTotal {
 export type LockedTotals = ReadonlyMap<string, LockedTotal>
 
 /**
- * These last until the transaction ends. It waits its turn for a total, and if its process stalls, the server ends it
+ * These last until the transaction ends. It queues for a total, and if its process stalls, the server ends it
  * and so frees the total. A plan that was made while the tables were small must not go on scanning all of them.
  */
 const SETTINGS = `set_config('lock_timeout', '8s', true) || set_config('idle_in_transaction_session_timeout', '5s', true)

@@ -4,7 +4,7 @@ import { Tool } from "effect-triage"
 import type { Approvals, Breaker, IdempotencyStore, ToolError } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import type { Bank } from "./bank.ts"
-import { Order } from "./bank.ts"
+import { Order, RECEIPT } from "./bank.ts"
 import type { Lacks } from "./traits.ts"
 
 export type Needs = Breaker.Breaker | IdempotencyStore.IdempotencyStore | Approvals.Approvals
@@ -16,6 +16,7 @@ export interface Gates {
   readonly check?: (order: Order) => Effect.Effect<boolean>
   readonly needsApproval?: boolean
   readonly maxOccurrences?: number
+  readonly summary?: (order: Order) => string
 }
 
 export interface Kind {
@@ -79,6 +80,22 @@ export const kinds: ReadonlyArray<Kind> = [
       remote: "It sends no request.",
       doubt: "Its change and its record commit together.",
       verify: "Its record is the proof, so it has no verify."
+    }
+  },
+  {
+    name: "Tool.idempotent",
+    make: (bank, name, gates) =>
+      Tool.idempotent({
+        ...described(name),
+        ...gates,
+        retry,
+        run: (order, context) => Effect.as(bank.send(name)(order, context), RECEIPT)
+      }),
+    lacks: {
+      key: "Every call is sent.",
+      doubt: "It is safe to send again, so it is never in doubt.",
+      verify: "It is sent again instead.",
+      occurrences: "Every call is a new change."
     }
   },
   {

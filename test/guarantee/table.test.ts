@@ -12,12 +12,22 @@ import { direct } from "./entries/direct.ts"
 import { frameworks } from "./entries/frameworks.ts"
 import { workflows } from "./entries/workflows.ts"
 import { kinds } from "./kinds.ts"
+import { approvals } from "./rules/approvals.ts"
 import { atMostOnce } from "./rules/atMostOnce.ts"
+import { decisions } from "./rules/decisions.ts"
+import { evidence } from "./rules/evidence.ts"
+import { freezes } from "./rules/freezes.ts"
+import { hiddenSends } from "./rules/hiddenSends.ts"
+import { holds } from "./rules/holds.ts"
+import { lists } from "./rules/lists.ts"
+import { noSilentDoubt } from "./rules/noSilentDoubt.ts"
+import { paths } from "./rules/paths.ts"
+import { states } from "./rules/states.ts"
 import type { Lacks } from "./traits.ts"
 
 const entries = [...direct, ...agents, ...frameworks, ...workflows]
 
-const rules: ReadonlyArray<Rule> = [...atMostOnce]
+const rules: ReadonlyArray<Rule> = [atMostOnce, noSilentDoubt, approvals, holds, decisions, evidence, hiddenSends, paths, states, lists, freezes].flat()
 
 const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)
 

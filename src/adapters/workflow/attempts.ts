@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Activity from "effect/workflow/Activity"
 import type { Classified } from "../../errors/colours.ts"
+import { KeptSteps } from "../../tools/path/stored.ts"
 import { Failure } from "./failure.ts"
 import { Hold, holdBriefly } from "./hold.ts"
 import type { Engine } from "./memos.ts"
@@ -28,7 +29,13 @@ const Failed = Schema.TaggedStruct("Failed", { error: Failure, used: Schema.opti
 const Held = Schema.TaggedStruct("Held", {
   hold: Hold,
   /** The step's stored parameters did not fit the code. A replay whose code they do fit passes this hold. */
-  misfit: Schema.optionalKey(Schema.Boolean)
+  misfit: Schema.optionalKey(Schema.Boolean),
+  /** What a sequence has done so far. A prune of the write store does not reach it here. */
+  kept: Schema.optionalKey(KeptSteps),
+  /** For a step with an undo: the writes that this execution has made so far. */
+  made: Schema.optionalKey(WriteIds),
+  /** The writes whose refusal may hide a send, and how the step ends if all those refusals are confirmed. */
+  unconfirmed: Schema.optionalKey(Schema.Struct({ writeIds: WriteIds, ending: Schema.Union([Done, Failed]) }))
 })
 
 /** Engines keep these for as long as a workflow lasts, so a new field must be optional. */
@@ -51,38 +58,68 @@ export interface Past {
   /** How many were held. */
   readonly waits: number
   readonly last: Held | undefined
-  /** The request for approval that they waited for. */
+  /** The latest request for approval that they waited for. */
   readonly awaitedApproval: string | undefined
+  /** Whether a write has been in doubt since that request. */
+  readonly wasInDoubt: boolean
+  readonly kept: KeptSteps | undefined
+  readonly made: ReadonlyArray<string>
+}
+
+export const noPast: Past = {
+  waits: 0,
+  last: undefined,
+  awaitedApproval: undefined,
+  wasInDoubt: false,
+  kept: undefined,
+  made: []
 }
 
 export interface Series extends Parking {
   readonly name: string
   /** Whether the step's stored parameters fit today's code. */
   readonly paramsFit: boolean
+  /** Called after each attempt that is held, whether it was made now or is replayed. */
+  readonly onHeld?: (past: Past) => void
 }
 
-/** After a doubt, the write may be ruled out long after its grant has expired. It may then ask for a new one. */
-const awaitedAfter = ({ approvalId, doubt }: Hold, before: string | undefined) =>
-  approvalId ?? (doubt === undefined ? before : undefined)
+const pastAfter = (before: Past, last: Held): Past => {
+  const { approvalId, doubt } = last.hold
+  return {
+    waits: before.waits + 1,
+    last,
+    awaitedApproval: approvalId ?? before.awaitedApproval,
+    wasInDoubt: approvalId === undefined && (before.wasInDoubt || (doubt !== undefined && !last.misfit)),
+    kept: last.kept ?? before.kept,
+    made: last.made ?? before.made
+  }
+}
+
+/** The store has failed, so the attempt has learned nothing. The next one has the same refusals to confirm. */
+const holdForStore = ({ waits, last }: Past): Effect.Effect<Held> =>
+  Effect.map(holdBriefly(waits), (hold) => ({
+    ...held(hold),
+    ...(last?.unconfirmed && { unconfirmed: last.unconfirmed })
+  }))
 
 /** Makes attempts until one is not held. An attempt fails only when the store does, and that is a hold too. */
 export const attemptUntilOver = Effect.fnUntraced(function* <R>(
   series: Series,
   attempt: (past: Past) => Effect.Effect<Attempt, Classified, R>
 ): Effect.fn.Return<Ending, never, R | Engine> {
-  const { name, paramsFit } = series
-  let past: Past = { waits: 0, last: undefined, awaitedApproval: undefined }
+  const { name, paramsFit, onHeld } = series
+  let past = noPast
   while (true) {
-    const { waits, awaitedApproval } = past
-    const execute = Effect.catch(attempt(past), () => Effect.map(holdBriefly(waits), held))
-    const outcome: Attempt = yield* Activity.make({ name: `${name}/${waits}`, success: Attempt, execute })
+    const before = past
+    const execute = Effect.catch(attempt(before), () => holdForStore(before))
+    const outcome: Attempt = yield* Activity.make({ name: `${name}/${before.waits}`, success: Attempt, execute })
     if (outcome._tag !== "Held") {
       const { usedWrites } = yield* currentReplay
       for (const writeId of outcome.used ?? []) usedWrites.add(writeId)
       return outcome
     }
+    past = pastAfter(before, outcome)
+    onHeld?.(past)
     if (!(outcome.misfit && paramsFit)) yield* park(name, [outcome.hold], series)
-    const awaited = outcome.misfit ? awaitedApproval : awaitedAfter(outcome.hold, awaitedApproval)
-    past = { waits: waits + 1, last: outcome, awaitedApproval: awaited }
   }
 })

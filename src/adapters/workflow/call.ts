@@ -12,7 +12,8 @@ import { currentScope, NeedsToolWithScope as Scope } from "../../tools/call.ts"
 import { internalsOf } from "../../tools/internals.ts"
 import type { Kind, Tool } from "../../tools/types.ts"
 import type { Attempt, Ending, Past } from "./attempts.ts"
-import { attemptUntilOver, nothingMade } from "./attempts.ts"
+import { attemptUntilOver, noPast, nothingMade } from "./attempts.ts"
+import { attemptStep, inquireStep } from "./attemptStep.ts"
 import type { Engine } from "./memos.ts"
 import { resultOf } from "./misfits.ts"
 import { likeAnActivity } from "./park.ts"
@@ -20,7 +21,6 @@ import { noteIfSkipped } from "./races.ts"
 import { currentReplay } from "./replay.ts"
 import { prepareStep } from "./requests.ts"
 import type { Asked, Step } from "./step.ts"
-import { attemptStep, inquireStep } from "./step.ts"
 import type { Undo } from "./undo.ts"
 import { onWorkflowFailure, undoStep } from "./undo.ts"
 
@@ -44,19 +44,25 @@ const UNDO_IN_RACE =
 const refuseInRace = (tool: string): Effect.Effect<never> =>
   Effect.andThen(logProblem("Error", UNDO_IN_RACE, { tool }), Effect.die(new Error(UNDO_IN_RACE)))
 
-/** Makes the step's attempts, tells `onEnding` how they ended, and gives the result. */
+/** How far a step has come. Its undo reads this, since the step may be cut short at any point. */
+interface Progress {
+  past: Past
+  ending: Ending | undefined
+}
+
+/** Makes the step's attempts, and gives the result. */
 const finish = Effect.fnUntraced(function* <P, A, R>(
   step: Step<P, A, R>,
   attempt: (past: Past) => Effect.Effect<Attempt, Classified, R>,
-  onEnding?: (ending: Ending) => void
+  progress: Progress = { past: noPast, ending: undefined }
 ): Effect.fn.Return<A, Classified, R | Engine> {
   yield* noteIfSkipped(step.name)
   let wasReplayed = true
   const ending = yield* attemptUntilOver(
-    { name: step.name, maySuspend: true, paramsFit: Exit.isSuccess(step.params) },
+    { name: step.name, maySuspend: true, paramsFit: Exit.isSuccess(step.params), onHeld: (past) => (progress.past = past) },
     (past) => Effect.suspend(() => ((wasReplayed = false), attempt(past)))
   )
-  onEnding?.(ending)
+  progress.ending = ending
   if (ending._tag === "Failed") return yield* ending.error
   return yield* resultOf(step, ending, { maySuspend: true, wasReplayed })
 })
@@ -66,16 +72,16 @@ const runUndoable = Effect.fnUntraced(function* <P, A, R, R2>(
   prepare: Effect.Effect<Step<P, A, R>, never, R | Engine>,
   undo: Undo<A, R2>
 ): Effect.fn.Return<A, Classified, R | R2 | Engine> {
-  let ending: Ending | undefined
+  const progress: Progress = { past: noPast, ending: undefined }
   // On a cluster an Activity can outlive its caller. It must be over before anyone asks what it made.
   const stop = Latch.makeUnsafe()
   const running = Semaphore.makeUnsafe(1)
-  const inquire = (step: Step<P, A, R>) => {
+  const findEnding = (step: Step<P, A, R>) => {
     const series = { name: `${step.name}/inquiry`, maySuspend: false, paramsFit: true }
     const stopped = Effect.andThen(stop.open, running.withPermits(1)(Effect.void))
     return Effect.andThen(
       stopped,
-      attemptUntilOver(series, (past) => inquireStep(step, past))
+      attemptUntilOver(series, ({ waits }) => inquireStep(step, progress.past, waits))
     )
   }
 
@@ -84,14 +90,15 @@ const runUndoable = Effect.fnUntraced(function* <P, A, R, R2>(
   yield* onWorkflowFailure(
     Effect.gen(function* () {
       const prepared = yield* Fiber.await(preparing)
-      if (Exit.isSuccess(prepared)) yield* undoStep(prepared.value, ending ?? (yield* inquire(prepared.value)), undo)
+      if (Exit.isFailure(prepared)) return
+      yield* undoStep(prepared.value, progress.ending ?? (yield* findEnding(prepared.value)), undo)
     })
   )
   const step = yield* likeAnActivity(Fiber.join(preparing))
   if (step.undoInRace) return yield* refuseInRace(step.tool.name)
   const attempt = (past: Past) =>
     Effect.raceFirst(Effect.as(stop.await, nothingMade), attemptStep(step, past)).pipe(running.withPermits(1))
-  return yield* finish(step, attempt, (ended) => (ending = ended))
+  return yield* finish(step, attempt, progress)
 })
 
 export const callStep = <P, A, R, R2>(

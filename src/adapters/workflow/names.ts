@@ -13,12 +13,15 @@ import { paramsHashOf } from "../../writes/keys.ts"
 import type { Engine } from "./memos.ts"
 import { isSkipped } from "./races.ts"
 import { currentReplay } from "./replay.ts"
+import { setsState } from "./step.ts"
 
 export interface Identity {
   /** What tells this call from a different one. It is also the step's name, unless the user gives one. */
   readonly text: string
   /** The write that the call makes, if the tool has a key. */
   readonly writeId?: string
+  /** Set if `text` stays the same when a replay computes other parameters. */
+  readonly isStable?: boolean
 }
 
 const hashed = (tool: Any, ...parts: ReadonlyArray<string>): Identity => ({
@@ -37,11 +40,12 @@ export const identityOf = <R>(
 ): Effect.Effect<Identity, never, R> =>
   Effect.withFiber((fiber): Effect.Effect<Identity, unknown, R> => {
     const { identify } = internalsOf("Durable.call", tool)
-    const setsState = false as boolean
-    if (setsState && position !== undefined) return Effect.succeed(hashed(tool, scope, "after", position))
-    if (identify && !setsState) {
+    if (setsState(tool) && position !== undefined) {
+      return Effect.succeed({ ...hashed(tool, scope, "after", position), isStable: true })
+    }
+    if (identify && !setsState(tool)) {
       const intent = identify(params, beginCall(fiber, {}))
-      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({ text: `${storedAs}/${writeId}`, writeId }))
+      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({ text: `${storedAs}/${writeId}`, writeId, isStable: true }))
     }
     return Effect.map(jsonCodec(tool.parameters).encode(params), (json) =>
       hashed(tool, scope, paramsHashOf(json, params))

@@ -6,6 +6,7 @@ import * as Semaphore from "effect/Semaphore"
 import { canonical, digest } from "../../internal/canonical.ts"
 import { jsonCodec } from "../../tools/codec.ts"
 import { readStored } from "../../writes/definition.ts"
+import { noPast } from "./attempts.ts"
 import type { Engine, Memo } from "./memos.ts"
 import { memo } from "./memos.ts"
 import type { Identity } from "./names.ts"
@@ -14,7 +15,7 @@ import { isInRace, isSkipped } from "./races.ts"
 import type { Request, RequestList } from "./replay.ts"
 import { currentReplay } from "./replay.ts"
 import type { Asked, Step } from "./step.ts"
-import { callTool } from "./step.ts"
+import { inquire } from "./step.ts"
 
 /** Engines keep these for as long as a workflow lasts, so a new field must be optional. */
 const StoredRequest = Schema.Struct({
@@ -40,8 +41,8 @@ const findByName = Effect.fnUntraced(function* (asked: Request, hasUndo: boolean
 })
 
 /** Runs a tool without letting it send, to learn which writes it wants. It stops at the first that is not made. */
-const writesWanted = <P, A, R>(asked: Asked<P, A, R>, params: P) =>
-  Effect.map(callTool(asked, params, { maySend: false }), ({ result, writes }) => ({
+const writesWanted = <P, A, R>(asked: Asked<P, A, R>, params: P, { name }: Request) =>
+  Effect.map(Effect.orDie(inquire({ ...asked, name }, params, noPast)), ({ result, writes }) => ({
     hashes: new Map(writes.map(({ intent }) => [intent.writeId, intent.paramsHash])),
     isComplete: result._tag === "Success"
   }))
@@ -55,9 +56,6 @@ const findChanged = Effect.fnUntraced(function* <P, A, R>(
   { position }: Wanted,
   untaken: ReadonlyArray<Request>
 ): Effect.fn.Return<Request | undefined, never, R> {
-  if (untaken.length === 0) return undefined
-  const now = yield* writesWanted(asked, asked.computedParams)
-  const wanted = [...now.hashes]
   for (const request of untaken) {
     const isInSamePlace = position !== undefined && request.position === position
     const params = yield* readStored(jsonCodec(asked.tool.parameters), request.params)
@@ -65,7 +63,9 @@ const findChanged = Effect.fnUntraced(function* <P, A, R>(
       if (isInSamePlace) return request
       continue
     }
-    const { hashes } = yield* writesWanted(asked, params.value)
+    const { hashes } = yield* writesWanted(asked, params.value, request)
+    const now = yield* writesWanted(asked, asked.computedParams, request)
+    const wanted = [...now.hashes]
     if (wanted.length === 0 || !wanted.every(([writeId]) => hashes.has(writeId))) continue
     const hasChangedWrite = wanted.some(([writeId, hash]) => hashes.get(writeId) !== hash)
     if (isInSamePlace || hasChangedWrite || now.isComplete) return request
@@ -120,7 +120,7 @@ export const prepareStep = Effect.fnUntraced(function* <P, A, R>(
   if (json === undefined || Exit.isFailure(json)) return { ...asComputed, name: yield* nextName(identity, givenName) }
 
   const wanted = { params: JSON.stringify(json.value), ...(position !== undefined && { position }) }
-  const hasStableName = givenName !== undefined || identity.writeId !== undefined
+  const hasStableName = givenName !== undefined || identity.isStable
   const { name, params, undoInRace } = hasStableName
     ? yield* findByName({ ...wanted, name: yield* nextName(identity, givenName) }, asked.hasUndo)
     : yield* findInList(asked, identity, wanted)

@@ -21,6 +21,8 @@ export interface PendingWrite {
   readonly endedAt: number
   /** The error that the send ended in. There is none after a crash or an interruption. */
   readonly error?: { readonly code: string; readonly message: string }
+  /** The tool's one line for people, if it has a `summary`. */
+  readonly summary?: string
   /** From `Tool.withLabels`, if there were any. */
   readonly labels?: Labels
   /** Which deliberate repeat this is. It is left out for the first. */
@@ -49,7 +51,7 @@ export const toPendingWrite = (record: WriteRecord | undefined, now: number): Pe
 }
 
 export const describeDoubt = (record: WriteRecord, doubt: Doubt): PendingWrite => {
-  const { writeId, scope, tool, key, idempotencyKey, claimedAt, labels, occurrence } = record
+  const { writeId, scope, tool, key, idempotencyKey, claimedAt, summary, labels, occurrence } = record
   const { endedAt, failure, accepted } = doubt
   const params = parseStored(doubt.params)
   return {
@@ -63,6 +65,7 @@ export const describeDoubt = (record: WriteRecord, doubt: Doubt): PendingWrite =
     claimedAt,
     endedAt,
     ...(failure && { error: { code: failure.code, message: failure.message } }),
+    ...(summary !== undefined && { summary }),
     ...(labels && { labels }),
     ...(occurrence !== undefined && { occurrence }),
     ...(accepted && { accepted }),

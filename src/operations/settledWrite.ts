@@ -6,7 +6,7 @@ import { parseStored } from "./pendingWrite.ts"
 /** A write that was in doubt. Its parameters are not kept once it is settled. */
 export type SettledWrite = Pick<
   PendingWrite,
-  "writeId" | "scope" | "tool" | "key" | "idempotencyKey" | "labels" | "occurrence"
+  "writeId" | "scope" | "tool" | "key" | "idempotencyKey" | "summary" | "labels" | "occurrence"
 >
 
 /** How a doubt ended. */
@@ -25,12 +25,21 @@ export interface Outcome {
 }
 
 export const describeSettlement = (record: WriteRecord, settlement: Settlement): [SettledWrite, Outcome] => {
-  const { writeId, scope, tool, key, labels, occurrence, state, unannounced } = record
+  const { writeId, scope, tool, key, summary, labels, occurrence, state, unannounced } = record
   const { idempotencyKey, ...outcome } = settlement
   const isLatest = outcome.verdict === "applied" && (unannounced?.length ?? 0) <= 1
   const result = isLatest && state._tag === "Applied" && state.result ? parseStored(state.result) : undefined
   return [
-    { writeId, scope, tool, key, idempotencyKey, ...(labels && { labels }), ...(occurrence && { occurrence }) },
+    {
+      writeId,
+      scope,
+      tool,
+      key,
+      idempotencyKey,
+      ...(summary !== undefined && { summary }),
+      ...(labels && { labels }),
+      ...(occurrence && { occurrence })
+    },
     { ...outcome, ...(result !== undefined && { result }) }
   ]
 }

@@ -11,7 +11,7 @@ import { requireConfirmed } from "../writes/refusal.ts"
 import type { Written } from "../writes/replay.ts"
 import type { Call } from "./call.ts"
 import { runsAround, stepsAround } from "./call.ts"
-import { extendPath } from "./path/follow.ts"
+import { closePath, extendPath } from "./path/follow.ts"
 import { answerFromPath, beginStep, noteMade, noteNotMade } from "./path/step.ts"
 import { heldBack, holdOf, noteEnding, waitIfEnding } from "./run.ts"
 
@@ -52,10 +52,14 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
     const error = hold ? heldBack(hold) : enclosing.find(({ cutShortBy }) => cutShortBy)?.cutShortBy
     return error ? cutShort(error) : (waitIfEnding(runs) ?? Effect.void)
   })
+  // The code has passed the refusal over. If the next run sent that write again, it could get a new refusal that needs
+  // confirming, and never reach this step.
+  const saveRefusals = Effect.ignore(Effect.forEach(onPaths, ({ path }) => closePath(path)))
   const confirmEarlierRefusals = Effect.gen(function* () {
     for (const [writeId, { tool, stands }] of enclosing.flatMap(({ unconfirmed }) => [...unconfirmed])) {
       if (writeId === intent.writeId || !enclosing.some(({ unconfirmed }) => unconfirmed.has(writeId))) continue
-      if (!(yield* stands(deadlineAt))) return yield* cutShort(overturned(intent.tool, tool))
+      if (!(yield* Effect.tapError(stands(deadlineAt), () => saveRefusals)))
+        return yield* cutShort(overturned(intent.tool, tool))
       for (const { unconfirmed } of enclosing) unconfirmed.delete(writeId)
     }
   })

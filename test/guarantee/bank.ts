@@ -10,9 +10,17 @@ export type Order = typeof Order.Type
 
 /**
  * What becomes of one request. With a hidden send, a client's first request lands, its reply is lost, and the client's
- * own retry is refused. With `start-job`, nothing lands until the test calls `finishJob`.
+ * own retry is refused. `inferred-401` looks the same, and hides nothing. With `start-job`, nothing lands until the test calls `finishJob`.
  */
-export type Fault = "refuse" | "busy" | "lose-reply" | "lose-request" | "hidden-429" | "hidden-401" | "start-job"
+export type Fault =
+  | "refuse"
+  | "busy"
+  | "lose-reply"
+  | "lose-request"
+  | "hidden-429"
+  | "hidden-401"
+  | "inferred-401"
+  | "start-job"
 
 export interface Request extends Order {
   readonly tool: string
@@ -29,13 +37,16 @@ interface Context {
 
 export const RECEIPT = "R-1"
 
+const unauthorized = () => Classify.error(Object.assign(new Error("The token has expired"), { status: 401 }))
+
 const refusals: Partial<Record<Fault, () => ToolError.Classified>> = {
   refuse: () => new PermanentError({ code: "business_reject", message: "The bank refuses." }),
   busy: () => new TransientError({ code: "rate_limited", applied: "no", message: "The bank is busy." }),
   "lose-reply": () => new TransientError({ code: "network", message: "The connection was reset." }),
   "lose-request": () => new TransientError({ code: "network", message: "The connection was reset." }),
   "hidden-429": () => Classify.error(Object.assign(new Error("Too many requests"), { status: 429 })),
-  "hidden-401": () => Classify.error(Object.assign(new Error("The token has expired"), { status: 401 }))
+  "hidden-401": unauthorized,
+  "inferred-401": unauthorized
 }
 
 const landings: ReadonlyArray<Fault | undefined> = [undefined, "lose-reply", "hidden-429", "hidden-401"]

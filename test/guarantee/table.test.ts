@@ -16,7 +16,6 @@ import { approvals } from "./rules/approvals.ts"
 import { atMostOnce } from "./rules/atMostOnce.ts"
 import { decisions } from "./rules/decisions.ts"
 import { evidence } from "./rules/evidence.ts"
-import { freezes } from "./rules/freezes.ts"
 import { hiddenSends } from "./rules/hiddenSends.ts"
 import { holds } from "./rules/holds.ts"
 import { lists } from "./rules/lists.ts"
@@ -27,7 +26,18 @@ import type { Lacks } from "./traits.ts"
 
 const entries = [...direct, ...agents, ...frameworks, ...workflows]
 
-const rules: ReadonlyArray<Rule> = [atMostOnce, noSilentDoubt, approvals, holds, decisions, evidence, hiddenSends, paths, states, lists, freezes].flat()
+const rules: ReadonlyArray<Rule> = [
+  atMostOnce,
+  noSilentDoubt,
+  approvals,
+  holds,
+  decisions,
+  evidence,
+  hiddenSends,
+  paths,
+  states,
+  lists
+].flat()
 
 const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)
 

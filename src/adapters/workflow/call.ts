@@ -59,7 +59,12 @@ const finish = Effect.fnUntraced(function* <P, A, R>(
   yield* noteIfSkipped(step.name)
   let wasReplayed = true
   const ending = yield* attemptUntilOver(
-    { name: step.name, maySuspend: true, paramsFit: Exit.isSuccess(step.params), onHeld: (past) => (progress.past = past) },
+    {
+      name: step.name,
+      maySuspend: true,
+      paramsFit: Exit.isSuccess(step.params),
+      onHeld: (past) => (progress.past = past)
+    },
     (past) => Effect.suspend(() => ((wasReplayed = false), attempt(past)))
   )
   progress.ending = ending

@@ -70,7 +70,12 @@ const findReplayed = Effect.fnUntraced(function* <P, A, R>(step: Step<P, A, R>, 
 
 /** `last` is the last write that the undo asked for. After `key_conflict` its record is another call's, so it is left alone. */
 const afterRefusal = <P, A, R>(step: Step<P, A, R>, done: Done, error: Classified, last: WriteStatus | undefined) =>
-  giveUp(step, done, `Its undo was refused with ${error.code}: ${error.message}`, error.code === "key_conflict" ? undefined : last)
+  giveUp(
+    step,
+    done,
+    `Its undo was refused with ${error.code}: ${error.message}`,
+    error.code === "key_conflict" ? undefined : last
+  )
 
 export const callUndo = Effect.fnUntraced(function* <P, A, R, R2>(
   step: Step<P, A, R>,
@@ -100,7 +105,8 @@ export const callUndo = Effect.fnUntraced(function* <P, A, R, R2>(
     // If a person has marked the undo's write applied and has given no result, the undo is made all the same.
     const isMade = error.code === "key_conflict" && last?.state === "applied"
     const refusal = error as Classified
-    if (!isMade) return (yield* holdIfUnsure(failed(refusal, writes))) ?? (yield* afterRefusal(step, done, refusal, last))
+    if (!isMade)
+      return (yield* holdIfUnsure(failed(refusal, writes))) ?? (yield* afterRefusal(step, done, refusal, last))
   }
   const replayed = isSecondUndo ? undefined : yield* findReplayed(step, writes)
   const made = { ...nothingMade, used: appliedAmong(writes) }

@@ -18,7 +18,10 @@ import type { Step, Writes } from "./step.ts"
 import { appliedAmong } from "./step.ts"
 
 /** The record of a write that this execution has made, unless an earlier step or undo accounts for it. */
-export const ownWrite = <P, A, R>({ execution, usedWrites }: Step<P, A, R>, writeId: string | undefined): Effect.Effect<WriteRecord | undefined, Classified> =>
+export const ownWrite = <P, A, R>(
+  { execution, usedWrites }: Step<P, A, R>,
+  writeId: string | undefined
+): Effect.Effect<WriteRecord | undefined, Classified> =>
   writeId === undefined || usedWrites.has(writeId)
     ? Effect.undefined
     : Effect.map(readRecord(writeId), (record) => (record?.madeBy === execution ? record : undefined))
@@ -45,7 +48,10 @@ export const finishFromRecord = Effect.fnUntraced(function* <P, A, R>(
 })
 
 /** Ends the step from its record if the call's last write is the step's own and has happened. Otherwise it gives nothing. */
-export const finishIfOwn = Effect.fnUntraced(function* <P, A, R>(step: Step<P, A, R>, writes: Writes): Effect.fn.Return<Attempt | undefined, Classified> {
+export const finishIfOwn = Effect.fnUntraced(function* <P, A, R>(
+  step: Step<P, A, R>,
+  writes: Writes
+): Effect.fn.Return<Attempt | undefined, Classified> {
   const intent = writes.at(-1)?.intent
   const record = yield* ownWrite(step, intent?.writeId)
   if (!isIn(record, "Applied")) return undefined
@@ -60,7 +66,10 @@ export const failed = (error: Classified, writes: Writes): Ending => {
 }
 
 /** Tells the execution that made a write that this one now relies on it. If its undo has begun, the attempt fails. */
-export const noteReliance = Effect.fnUntraced(function* (execution: string, writes: Writes): Effect.fn.Return<void, Classified> {
+export const noteReliance = Effect.fnUntraced(function* (
+  execution: string,
+  writes: Writes
+): Effect.fn.Return<void, Classified> {
   for (const { intent, replayOf } of writes) {
     const record = replayOf === undefined ? undefined : yield* readRecord(intent.writeId)
     const isAnotherExecutions = record?.madeBy !== undefined && record.madeBy !== execution

@@ -45,7 +45,11 @@ export const identityOf = <R>(
     }
     if (identify && !setsState(tool)) {
       const intent = identify(params, beginCall(fiber, {}))
-      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({ text: `${storedAs}/${writeId}`, writeId, isStable: true }))
+      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({
+        text: `${storedAs}/${writeId}`,
+        writeId,
+        isStable: true
+      }))
     }
     return Effect.map(jsonCodec(tool.parameters).encode(params), (json) =>
       hashed(tool, scope, paramsHashOf(json, params))

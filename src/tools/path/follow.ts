@@ -117,7 +117,7 @@ export const extendPath = Effect.fnUntraced(
   (self, { path }) => path.oneAtATime.withPermit(unsent(self))
 )
 
-/** The sequence has succeeded, so it has passed over every refusal that is left. */
+/** Saves every refusal that is left as passed over. The sequence has succeeded, or has gone on to another step. */
 export const closePath = Effect.fnUntraced(
   function* (path: Path): Effect.fn.Return<void, Classified> {
     for (let tries = 0; tries < MAX_TRIES && path.store && path.unsaved.refusals.length > 0; tries++) {

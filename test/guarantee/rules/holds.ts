@@ -32,7 +32,10 @@ const waits: ReadonlyArray<Wait> = [
   }
 ]
 
-const plain = (cell: Cell): Cell["write"] => (name, gates = {}) => plainWrite(cell.bank, name, gates)
+const plain =
+  (cell: Cell): Cell["write"] =>
+  (name, gates = {}) =>
+    plainWrite(cell.bank, name, gates)
 
 const disguises: Record<string, () => Effect.Effect<string, PermanentError>> = {
   "a success": () => Effect.succeed("We will look into it."),
@@ -59,19 +62,17 @@ const rulesFor = ({ what, code, needs, refundBy }: Wait): ReadonlyArray<Rule> =>
       yield* cell.expectLedger("credit B 100")
     }
   },
-  ...Object.entries(disguises).map(
-    ([disguise, instead]): Rule => ({
-      name: `a write that ${what} holds its run, though a wrapper has made ${disguise} of its error`,
-      needs: ["run", ...needs],
-      *check(cell) {
-        const inner = refundBy(cell, cell.write)
-        cell.deploy({ ...inner, call: (order) => Effect.catch(inner.call(order), instead) }, plain(cell)("credit"))
-        const { heard, stops = true } = yield* cell.ask(refund, credit)
-        expect([heard.at(-1), stops]).toEqual([cell.entry.parks ? "parked" : "cancelled", true])
-        yield* cell.expectLedger()
-      }
-    })
-  ),
+  ...Object.entries(disguises).map(([disguise, instead]): Rule => ({
+    name: `a write that ${what} holds its run, though a wrapper has made ${disguise} of its error`,
+    needs: ["run", ...needs],
+    *check(cell) {
+      const inner = refundBy(cell, cell.write)
+      cell.deploy({ ...inner, call: (order) => Effect.catch(inner.call(order), instead) }, plain(cell)("credit"))
+      const { heard, stops = true } = yield* cell.ask(refund, credit)
+      expect([heard.at(-1), stops]).toEqual([cell.entry.parks ? "parked" : "cancelled", true])
+      yield* cell.expectLedger()
+    }
+  })),
   {
     name: `a sequence cannot fall back to a write after a step that ${what}`,
     *check(cell) {

@@ -12,21 +12,19 @@ const refusals = [
 ] as const
 
 export const noSilentDoubt: ReadonlyArray<Rule> = [
-  ...refusals.map(
-    ([fault, colour, code]): Rule => ({
-      name: `after ${colour} error nothing has changed, and the write can be asked for again`,
-      *check({ deploy, write, bank, ask, expectHeard, expectLedger }) {
-        deploy(write("refund"))
-        bank.plan("refund", ...always(fault))
-        expectHeard(yield* ask(refund), code)
-        yield* expectLedger()
-        expect(yield* Confirmations.pending()).toEqual([])
-        bank.plan("refund")
-        expectHeard(yield* ask(refund), "ok")
-        yield* expectLedger("refund A 100")
-      }
-    })
-  ),
+  ...refusals.map(([fault, colour, code]): Rule => ({
+    name: `after ${colour} error nothing has changed, and the write can be asked for again`,
+    *check({ deploy, write, bank, ask, expectHeard, expectLedger }) {
+      deploy(write("refund"))
+      bank.plan("refund", ...always(fault))
+      expectHeard(yield* ask(refund), code)
+      yield* expectLedger()
+      expect(yield* Confirmations.pending()).toEqual([])
+      bank.plan("refund")
+      expectHeard(yield* ask(refund), "ok")
+      yield* expectLedger("refund A 100")
+    }
+  })),
   {
     name: "a lost reply is red, and stays listed until a person settles it",
     needs: ["doubt"],

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Clock, Duration, Effect, Exit, Layer, Schema, Scope } from "effect"
+import { Clock, Duration, Effect, Exit, Schema, Scope } from "effect"
 import { Approvals, Confirmations, PermanentError, Reconciler, Tool, TransientError, Verdict } from "effect-triage"
 import { FakeRemote } from "effect-triage/testing"
 import { TestClock } from "effect/testing"
@@ -8,21 +8,9 @@ import { writeIdOfApproval } from "../../src/writes/approvals/request.ts"
 import { deskOf } from "../../src/writes/approvals/service.ts"
 import { refundBasics, scenario } from "../support/writes.ts"
 import { customer, endOf, finance, gated, granted, large, onEveryStore, request } from "../writes/approvals/support.ts"
-import type { Services } from "../writes/approvals/support.ts"
+import type { Heard, Options } from "./approvedSends.ts"
+import { outcomesOf, reconcile } from "./approvedSends.ts"
 import { eventually } from "./business/application.ts"
-
-type Heard = Array<readonly [Approvals.PendingApproval, Reconciler.ApprovalChange]>
-
-type Options = Partial<Reconciler.Options<ReadonlyArray<Tool.Any<Services>>, never>>
-
-/** Runs a reconciler until the scope closes, and gives what its `onApprovalChanged` hears. */
-const reconcile = (tools: ReadonlyArray<Tool.Any<Services>>, options: Options = {}, heard: Heard = []) => {
-  const onApprovalChanged = (...news: Heard[number]) => Effect.sync(() => heard.push(news))
-  return Effect.as(Layer.build(Reconciler.layer({ tools, onApprovalChanged, sendApproved: true, ...options })), heard)
-}
-
-const outcomesOf = (heard: Heard, key = large.orderId) =>
-  heard.flatMap(([asked, { outcome }]) => (asked.key === key ? [outcome] : []))
 
 const aMinute = TestClock.adjust("1 minute")
 

@@ -36,7 +36,7 @@ export type Services = Approvals.Approvals | IdempotencyStore.IdempotencyStore |
 
 type Test = (name: string, body: () => Effect.gen.Return<unknown, unknown, Services | Scope.Scope>) => void
 
-const inMemory = Layer.mergeAll(Approvals.layerMemory, IdempotencyStore.layerMemory, Breaker.layer())
+export const inMemory = Layer.mergeAll(Approvals.layerMemory, IdempotencyStore.layerMemory, Breaker.layer())
 
 /** The tests run on the real clock, each with empty stores. */
 export const onEveryStore = (name: string, suite: (test: Test) => void): void => {

@@ -35,8 +35,8 @@ const reconciler = Effect.gen(function* () {
     tools: [refund],
     interval: "1 second",
     sendApproved: true,
-    onApprovalChanged: ({ key, labels }, { id, outcome }) =>
-      endings[outcome] ? tellOnce(id, labels, `Your refund of ${key} ${endings[outcome]}.`) : Effect.void
+    onApprovalChanged: ({ key, labels }, { id, outcome, replaced }) =>
+      endings[outcome] && !replaced ? tellOnce(id, labels, `Your refund of ${key} ${endings[outcome]}.`) : Effect.void
   })
 }).pipe(Layer.unwrap)
 

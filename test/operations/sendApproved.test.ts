@@ -243,6 +243,7 @@ describe("onApprovalChanged", () => {
       [first, "1", "withdrawn"],
       [second, "2", "granted"]
     ])
+    expect(heard[1]?.[1].replaced).toBe(true)
     expect(remote.sends).toEqual([])
   })
 })

@@ -60,7 +60,9 @@ export const makeAnnouncements = Effect.fnUntraced(function* <R>(
     store,
     taskOf,
     list: ({ limit, after }) => store.listUnannounced?.({ limit, after }),
-    onIdle: (writeId, record) => void ((record === undefined || isSettled(record)) && watched.delete(writeId))
+    onIdle: (writeId, record) => {
+ if (record === undefined || isSettled(record)) watched.delete(writeId)
+}
   })
 
   return {

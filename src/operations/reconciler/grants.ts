@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Classified } from "../../errors/colours.ts"
 import type { Stores } from "../../writes/approvals/ending.ts"
-import { endRequest, mayBeTaken, readWrite } from "../../writes/approvals/ending.ts"
+import { endRequest, mayBeTaken, NEEDLESS, readWrite } from "../../writes/approvals/ending.ts"
 import type { ApprovalRecord, Ending } from "../../writes/approvals/request.ts"
 import { isActive, isUnended } from "../../writes/approvals/request.ts"
 import type { ApprovalStore } from "../../writes/approvals/service.ts"
@@ -19,7 +19,7 @@ import type { Settings } from "./settings.ts"
 /** How a live grant ends because of what has become of its write, unless it was the grant's own send that landed. */
 const endingFor = (record: ApprovalRecord, write: WriteRecord | undefined): Ending | undefined => {
   if (write === undefined) return undefined
-  if (isIn(write, "Applied")) return { outcome: "withdrawn", note: "Another call has made the write." }
+  if (isIn(write, "Applied")) return NEEDLESS
   if ((write.reopenings ?? 0) !== record.current.reopenings) {
     return { outcome: "withdrawn", note: "The write has been reopened, so it needs a new approval." }
   }

@@ -33,6 +33,10 @@ export type Ended =
   /** Someone else changed a record first. Read the request again. */
   | { readonly _tag: "Beaten" }
 
+export const REPLACED: Ending = { outcome: "withdrawn", replaced: true, note: "A later call of this write took its place." }
+
+export const NEEDLESS: Ending = { outcome: "withdrawn", replaced: true, note: "Another call has made the write." }
+
 /** The second 0.1.0 erases a request's `claim` together with its `owner`, so a grant with no owner may have had one. */
 export const mayBeTaken = (request: Request): boolean =>
   isGrant(request) && (isTaken(request) || request.owner === undefined)

@@ -4,23 +4,19 @@ import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
 import { amend } from "../../errors/construct.ts"
 import { logProblem } from "../../telemetry/logs.ts"
-import { isIn } from "../reading.ts"
 import type { WriteRecord } from "../record.ts"
-import type { WriteStatus } from "../status.ts"
-import { stamp, storeUnavailable, withStoreTimeout } from "../store/access.ts"
-import type { Applicant } from "./binding.ts"
+import { stamp } from "../store/access.ts"
+import { askAnew, endLatest } from "./asking.ts"
 import { awaitedBy } from "./binding.ts"
-import { endRequest, isAppliedUnder, readWrite } from "./ending.ts"
+import { endRequest, isAppliedUnder, NEEDLESS, readWrite, REPLACED } from "./ending.ts"
+import type { Gate } from "./gateAccess.ts"
+import { contended, isAboutThisCall, isAboutThisRecord, read, save, storesOf } from "./gateAccess.ts"
 import { denied, deniedAsEnded, deniedByPerson, required } from "./refusals.ts"
-import type { ApprovalRecord } from "./request.ts"
-import { denialOf, findRequest, isActive, isTaken, isUnended, MAX_EARLIER, requestsIdOf, writeOf } from "./request.ts"
+import { denialOf, findRequest, isActive, isTaken, isUnended } from "./request.ts"
 import type { ApprovalDesk } from "./service.ts"
-import { ask, earlierOf, take } from "./transitions.ts"
+import { take } from "./transitions.ts"
 
-export interface Gate extends Applicant {
-  /** Its intent is the one that `bindToRequest` gave. */
-  readonly status: WriteStatus
-}
+export type { Gate } from "./gateAccess.ts"
 
 /** The spending limits with `whenOver: "ask"` that the write would exceed, and the figures for a person. */
 export interface Over {
@@ -42,36 +38,11 @@ export interface Permit {
 
 const NOT_NEEDED: Permit = { approvedBy: undefined, overLimits: [], take: () => Effect.void }
 
-const REPLACED = { outcome: "withdrawn", note: "A later call of the same write took its place." }
-
 const MAX_TRIES = 16
 
 const unsent = Effect.mapError((error: Classified) =>
   error.applied === "no" ? error : amend(error, { applied: "no" })
 )
-
-const contended = ({ status }: Gate) =>
-  storeUnavailable(`${status.intent.tool} was not sent, because other calls kept changing its approval.`)
-
-const storesOf = ({ store, deadlineAt }: Gate, desk: ApprovalDesk) => ({
-  approvals: desk.store,
-  writes: store,
-  deadlineAt
-})
-
-const read = ({ status, idempotent, deadlineAt }: Gate, { store }: ApprovalDesk) =>
-  withStoreTimeout(() => store.read(requestsIdOf(status.intent, idempotent)), deadlineAt)
-
-const save = (gate: Gate, { store }: ApprovalDesk, previous: ApprovalRecord | undefined, next: ApprovalRecord) =>
-  withStoreTimeout(() => (previous ? store.compareAndSet(previous.version, next) : store.insert(next)), gate.deadlineAt)
-
-const isAboutThisCall = (gate: Gate, record: ApprovalRecord, reopenings: number, now: number): boolean =>
-  isActive(record, now) &&
-  record.current.paramsHash === gate.status.intent.paramsHash &&
-  record.current.reopenings === reopenings
-
-const isAboutThisRecord = (gate: Gate, record: ApprovalRecord): boolean =>
-  writeOf(record).writeId === gate.status.intent.writeId
 
 const takeGrant = /* @__PURE__ */ Effect.fnUntraced(function* (
   gate: Gate,
@@ -112,7 +83,7 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
   let ruling: { readonly reason: string | undefined } | undefined
 
   for (let tries = 0; tries < MAX_TRIES; tries++) {
-    let record = yield* read(gate, desk)
+    const record = yield* read(gate, desk)
     const now = yield* Clock.currentTimeMillis
     const denial = denialOf(record, intent.paramsHash, now)
     if (denial) {
@@ -141,31 +112,12 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
 
     ruling ??= { reason: yield* rule }
     const reasons = [ruling.reason, over?.reason].filter((reason) => reason !== undefined)
-    if (reasons.length > 0) {
-      // Another call may have made the write since this one read its record. Nobody must be asked about it again.
-      const isSpent = record?.current.state === "spent" && isAboutThisRecord(gate, record)
-      if (record && isSpent && isIn(yield* readWrite(stores, record), "Applied")) return yield* contended(gate)
-      if (!earlierOf(record, now))
-        return yield* denied(status, undefined, `over ${MAX_EARLIER} requests for it were denied.`)
-      if (yield* withStoreTimeout(() => desk.store.hasOpen(desk.maxOpen, now), gate.deadlineAt)) {
-        const full = `${desk.maxOpen} requests are waiting for approval already, which is the limit (maxOpen).`
-        return yield* storeUnavailable(`${intent.tool} was not sent, and no approval was asked for. ${full}`)
-      }
+    if (reasons.length === 0) {
+      if ((yield* endLatest(gate, desk, record)) === "beaten") continue
+      return NOT_NEEDED
     }
-    if (record && isUnended(record.current)) {
-      const ended = yield* endRequest(stores, record, REPLACED)
-      if (ended._tag === "Beaten") continue
-      // Another call has claimed the write since this one read its record.
-      const isOvertaken =
-        ended._tag === "UnderWay" || (ended.record.current.state === "spent" && isAboutThisRecord(gate, record))
-      if (isOvertaken) return yield* contended(gate)
-      record = ended.record
-    }
-    if (reasons.length === 0) return NOT_NEEDED
-    const { expiresAfter } = desk
-    const asking = { ...gate, intent, reopenings, reason: reasons.join(" "), overLimits: over?.names, expiresAfter }
-    const next = ask(record, asking, yield* stamp)
-    if (next && (yield* save(gate, desk, record, next))) return yield* required(status, next.current)
+    const asked = yield* askAnew(gate, desk, record, { reason: reasons.join(" "), reopenings, overLimits: over?.names })
+    if (asked !== "beaten") return yield* required(status, asked)
   }
   return yield* contended(gate)
 }, unsent)
@@ -184,8 +136,6 @@ export const reportApproval = /* @__PURE__ */ Effect.fnUntraced(function* (
     return yield* required(status, record.current)
   }
 })
-
-const NEEDLESS = { outcome: "withdrawn", note: "Another call has made the write." }
 
 /** Ends whatever request an applied write still has. If this fails, the write's own record still keeps it to once. */
 export const spendApproval = (gate: Gate): Effect.Effect<void> =>

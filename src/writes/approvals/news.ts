@@ -19,6 +19,8 @@ export interface ApprovalChange {
   readonly note?: string | undefined
   /** For `refused`: the error's code. */
   readonly code?: string | undefined
+  /** For `withdrawn`: set if another call of the same write took its place. That call may make the write, or ask again. */
+  readonly replaced?: boolean | undefined
   /** Set if the write may have been made all the same, as when an idempotent write got no clear answer. */
   readonly mayHaveLanded?: boolean | undefined
 }

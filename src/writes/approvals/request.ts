@@ -17,6 +17,8 @@ const Ending = Schema.Struct({
   note: optionalText,
   /** The code of the error that refused the write. */
   code: optionalText,
+  /** Another call of the same write took its place. */
+  replaced: Schema.optionalKey(Schema.Boolean),
   /** An idempotent write got no clear answer under the grant, or the second 0.1.0 had taken it. */
   mayHaveLanded: Schema.optionalKey(Schema.Boolean)
 })

@@ -16,4 +16,3 @@ export const reconcile = (tools: ReadonlyArray<Tool.Any<Services>>, options: Opt
 
 export const outcomesOf = (heard: Heard, key = large.orderId) =>
   heard.flatMap(([asked, { outcome }]) => (asked.key === key ? [outcome] : []))
-

@@ -14,7 +14,10 @@ const test = (name: string, body: () => Effect.gen.Return<unknown, unknown, Serv
   it.effect(name, () => Effect.provide(Effect.scoped(Effect.gen(body)), Layer.merge(inMemory, Logger.layer([]))))
 
 describe("an approved write", () => {
-  const stops: Record<string, readonly [Effect.Effect<unknown, unknown, Services>, Effect.Effect<unknown, unknown, Services>]> = {
+  const stops: Record<
+    string,
+    readonly [Effect.Effect<unknown, unknown, Services>, Effect.Effect<unknown, unknown, Services>]
+  > = {
     "an open circuit": [Breaker.holdOpen("refund"), Breaker.reset("refund")],
     "a freeze": [Writes.freeze({}, { ...finance, note: "An incident" }), Writes.unfreeze({}, finance)]
   }
@@ -33,7 +36,10 @@ describe("an approved write", () => {
     })
   }
 
-  for (const [verdict, outcome] of [[Verdict.applied({ receipt: "R-1" }), "sent"], [Verdict.absent, "refused"]] as const) {
+  for (const [verdict, outcome] of [
+    [Verdict.applied({ receipt: "R-1" }), "sent"],
+    [Verdict.absent, "refused"]
+  ] as const) {
     test(`whose refusal may hide a send ends as ${outcome} only once verify is sure`, function* () {
       let sends = 0
       let answer: Verdict.Verdict<{ receipt: string }> = Verdict.absent
@@ -45,12 +51,32 @@ describe("an approved write", () => {
       const approvalId = yield* granted(refund.call(large))
       const heard = yield* reconcile([refund])
       yield* TestClock.adjust("4 minutes")
-      expect([outcomesOf(heard), yield* endOf(Approvals.withdraw(approvalId, customer))]).toEqual([["granted"], "key_conflict"])
+      expect([outcomesOf(heard), yield* endOf(Approvals.withdraw(approvalId, customer))]).toEqual([
+        ["granted"],
+        "key_conflict"
+      ])
       answer = verdict
       yield* TestClock.adjust("2 minutes")
       expect([sends, outcomesOf(heard)]).toEqual([1, ["granted", outcome]])
     })
   }
+
+  test("that is over a spending limit which its grant did not name is put to a person again", function* () {
+    const remote = FakeRemote.make()
+    const spendingLimits = [{ name: "daily", max: 1, window: "24 hours", whenOver: "ask" }] as const
+    const refund = Tool.write({ ...refundBasics, needsApproval: true, spendingLimits, run: remote.send })
+    for (const orderId of ["A", "B"]) yield* granted(refund.call({ ...large, orderId }))
+    const heard = yield* reconcile([refund])
+    yield* TestClock.adjust("1 minute")
+    const [again] = yield* Approvals.pending()
+    expect([remote.sends.length, again?.reason]).toEqual([1, expect.stringContaining("daily")])
+    yield* Approvals.grant(again!.approvalId, finance)
+    yield* TestClock.adjust("1 minute")
+    expect([remote.sends.length, outcomesOf(heard, again?.key)]).toEqual([
+      2,
+      ["granted", "withdrawn", "granted", "sent"]
+    ])
+  })
 
   test("that is idempotent is tried again under one key, and says that it may have landed if it expires", function* () {
     const { key: _key, ...basics } = refundBasics

@@ -61,8 +61,8 @@ export const makeAnnouncements = Effect.fnUntraced(function* <R>(
     taskOf,
     list: ({ limit, after }) => store.listUnannounced?.({ limit, after }),
     onIdle: (writeId, record) => {
- if (record === undefined || isSettled(record)) watched.delete(writeId)
-}
+      if (record === undefined || isSettled(record)) watched.delete(writeId)
+    }
   })
 
   return {

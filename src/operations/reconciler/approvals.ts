@@ -38,8 +38,8 @@ export const startApprovalDuties = Effect.fnUntraced(function* <R>(
   const stores = { approvals, writes: yield* IdempotencyStore }
   const changes = yield* startDuty(settings, approvalChangeDuty(settings, approvals))
   const announce = ({ tool, writeId }: ApprovalRecord) => {
- if (settings.onApprovalChanged) changes.enqueue(tool, writeId)
-}
+    if (settings.onApprovalChanged) changes.enqueue(tool, writeId)
+  }
   const sends = yield* startDuty(settings, sendDuty(settings, stores, announce))
   const handlers: Handlers = {
     isToSend: sends.isDue,

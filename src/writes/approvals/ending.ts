@@ -33,7 +33,11 @@ export type Ended =
   /** Someone else changed a record first. Read the request again. */
   | { readonly _tag: "Beaten" }
 
-export const REPLACED: Ending = { outcome: "withdrawn", replaced: true, note: "A later call of this write took its place." }
+export const REPLACED: Ending = {
+  outcome: "withdrawn",
+  replaced: true,
+  note: "A later call of this write took its place."
+}
 
 export const NEEDLESS: Ending = { outcome: "withdrawn", replaced: true, note: "Another call has made the write." }
 

@@ -23,10 +23,18 @@ export const storesOf = ({ store, deadlineAt }: Gate, desk: ApprovalDesk): Store
   deadlineAt
 })
 
-export const read = ({ status, idempotent, deadlineAt }: Gate, { store }: ApprovalDesk): Effect.Effect<ApprovalRecord | undefined, Classified> =>
+export const read = (
+  { status, idempotent, deadlineAt }: Gate,
+  { store }: ApprovalDesk
+): Effect.Effect<ApprovalRecord | undefined, Classified> =>
   withStoreTimeout(() => store.read(requestsIdOf(status.intent, idempotent)), deadlineAt)
 
-export const save = (gate: Gate, { store }: ApprovalDesk, previous: ApprovalRecord | undefined, next: ApprovalRecord): Effect.Effect<boolean, Classified> =>
+export const save = (
+  gate: Gate,
+  { store }: ApprovalDesk,
+  previous: ApprovalRecord | undefined,
+  next: ApprovalRecord
+): Effect.Effect<boolean, Classified> =>
   withStoreTimeout(() => (previous ? store.compareAndSet(previous.version, next) : store.insert(next)), gate.deadlineAt)
 
 export const isAboutThisCall = (gate: Gate, record: ApprovalRecord, reopenings: number, now: number): boolean =>
@@ -36,4 +44,3 @@ export const isAboutThisCall = (gate: Gate, record: ApprovalRecord, reopenings: 
 
 export const isAboutThisRecord = (gate: Gate, record: ApprovalRecord): boolean =>
   writeOf(record).writeId === gate.status.intent.writeId
-

@@ -2,11 +2,11 @@
 import { InvalidToolInputError, jsonSchema } from "ai"
 import type { Schema as SdkSchema, Tool as SdkTool, ToolSet } from "ai"
 import type * as ManagedRuntime from "effect/ManagedRuntime"
-import * as Option from "effect/Option"
+import * as Result from "effect/Result"
 import { MAX_LAPS } from "../../toolbox/loopGuard/rules.ts"
 import { endsRun, notRun } from "../../toolbox/results/inspect.ts"
 import type { ToolResult } from "../../toolbox/results/ToolResult.ts"
-import type { Options as SessionOptions, Session } from "../../toolbox/session/run.ts"
+import type { Options as SessionOptions } from "../../toolbox/session/run.ts"
 import { sessionFactory } from "../../toolbox/session/run.ts"
 import type { Definition, Toolbox } from "../../toolbox/Toolbox.ts"
 import type * as Tool from "../../tools/Tool.ts"
@@ -82,9 +82,8 @@ export function tools<R, E>(
   options: Options = {}
 ): Tools {
   const runs = makeRuns(sessionFactory("AiSdk.tools", toolbox, runtime, options))
-  const latestWrites = new WeakMap<Session, Promise<unknown>>()
 
-  const toolOf = ({ name, description, kind, parameters }: Definition): SdkTool<unknown, ToolResult> => {
+  const toolOf = ({ name, description, parameters }: Definition): SdkTool<unknown, ToolResult> => {
     const inputs = makeInputs(toolbox, runtime, name)
     // The SDK may change a schema in place.
     const inputSchema = jsonSchema<unknown>(structuredClone(parameters), {
@@ -99,16 +98,11 @@ export function tools<R, E>(
         const session = runs.sessionOf(messages, id)
         if (inputs.isFromModel(input)) runs.note(input, session)
 
-        // Writes must reach the session in the order of the calls, however long their arguments take to read.
-        const earlier = kind === "write" ? latestWrites.get(session) : undefined
-        const reading = Promise.resolve(earlier).then(() => inputs.argumentsFor(input, execution))
-        if (kind === "write") latestWrites.set(session, reading)
-        const args = await reading
-        const result = Option.isSome(args)
-          ? await session.execute({ id, name, arguments: args.value }, { signal })
-          : notRun(NOT_AS_SHOWN)
+        const later = inputs.argumentsFor(input, execution).then(Result.fromOption(() => notRun(NOT_AS_SHOWN)))
+        const result = await session.execute({ id, name, arguments: input }, { signal, later })
 
-        // An abort must end the run, so it is thrown. After a tool's timeout the run goes on, and the model needs the result.
+        // An abort must end the run, so it is thrown. After a tool's timeout the run goes on, and the model needs the
+        // result.
         if (signal?.aborted && !timedOut(signal) && result.status === "error") throw signal.reason
         runs.note(result, session)
         if (session.shouldStop()) lastResults.add(result)
@@ -130,8 +124,8 @@ interface Step {
 
 /**
  * A `stopWhen` condition: true once a write is in doubt or waits for `Approvals`, or a loop is detected. Calls that the
- * SDK refuses itself never reach the loop guard, so six steps in a row with nothing else count as a loop too. Keep a step
- * count beside it, since the guard sees only the toolbox's calls.
+ * SDK refuses itself never reach the loop guard, so six steps in a row with nothing else count as a loop too. Keep a
+ * step count beside it, since the guard sees only the toolbox's calls.
  *
  * ```ts
  * import { isStepCount } from "ai"

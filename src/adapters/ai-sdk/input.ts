@@ -1,6 +1,6 @@
 /**
- * A call's `input`, which the SDK shows to approval rules and people and keeps in its history. It is the parameters that
- * `run` will get, and a call runs only with arguments that give those parameters.
+ * A call's `input`, which the SDK shows to approval rules and people and keeps in its history. It is the parameters
+ * that `run` will get, and a call runs only with arguments that give those parameters.
  */
 import type { ModelMessage } from "ai"
 import * as Effect from "effect/Effect"

@@ -1,11 +1,11 @@
 /**
- * Finds the run that a call belongs to. The SDK does not tell a tool which run it is in, and one agent may serve many runs
- * at once. Two facts identify a run. The calls of one step get the same array of messages. And the messages of a later
- * step hold the same objects that earlier calls had as inputs and results. The history that a run returns is a copy, so
- * the next run of the same conversation is seen as a new one.
+ * Finds the run that a call belongs to. The SDK does not tell a tool which run it is in, and one agent may serve many
+ * runs at once. Two facts identify a run. The calls of one step get the same array of messages. And the messages of a
+ * later step hold the same objects that earlier calls had as inputs and results. The history that a run returns is a
+ * copy, so the next run of the same conversation is seen as a new one.
  */
 import type { ModelMessage } from "ai"
-import type { Session } from "../../toolbox/session/run.ts"
+import type { OpenSession as Session } from "../../toolbox/session/run.ts"
 
 type Part = Exclude<ModelMessage["content"], string>[number]
 
@@ -51,7 +51,9 @@ export const makeRuns = (start: () => Session): Runs => {
     return hasEnded && since.some(({ role }) => role === "user") ? undefined : byPayload.get(known)
   }
 
-  /** Approved calls get the caller's own array. The caller may pass it to a new run, unchanged or with more messages. */
+  /**
+   * Approved calls get the caller's own array. The caller may pass it to a new run, unchanged or with more messages.
+   */
   const isOver = (step: Step, messages: ReadonlyArray<ModelMessage>, callId: string): boolean =>
     step.length !== messages.length ||
     (step.callIds.has(callId) && partsOf(messages.at(-1)).some(({ type }) => type === "tool-approval-response"))

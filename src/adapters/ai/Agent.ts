@@ -83,7 +83,8 @@ export const stream = <R, R2 = never, E = never, R3 = never>(
   R | R2 | R3 | LanguageModel.LanguageModel | Breaker
 > => {
   const start = prepareRun("Agent.stream", options)
-  // The queue is unbounded, so that a slow reader cannot stall a write between attempts. The run's limits bound its size.
+  // The queue is unbounded, so that a slow reader cannot stall a write between attempts. The run's limits bound its
+  // size.
   return Stream.unwrap(
     Effect.gen(function* () {
       const queue = yield* Queue.unbounded<StreamEvent, TransientError | PermanentError | E | Cause.Done>()

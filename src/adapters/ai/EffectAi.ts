@@ -54,8 +54,9 @@ export const toolkit = <R>(
 ): Effect.Effect<Toolkit.WithHandler<Record<string, ToolboxTool>>, never, R> => serve(toolbox, {})
 
 /**
- * Guards the handlers of a Toolkit that you already have, and gives a `toolkit` option. The handlers still come from your
- * Layer, and their failures and defects go through `Classify.error`. It throws if a tool with a handler has no policy.
+ * Guards the handlers of a Toolkit that you already have, and gives a `toolkit` option. The handlers still come from
+ * your Layer, and their failures and defects go through `Classify.error`. It throws if a tool with a handler has no
+ * policy.
  *
  * ```ts
  * import { Schema } from "effect"
@@ -119,7 +120,8 @@ export const idempotencyKey: Effect.Effect<string> = /* @__PURE__ */ Effect.flat
 
 /**
  * Whether a write of this response is in doubt or waits for approval, or the model is in a loop that it was warned of.
- * If so, your loop should not ask the model again. With `streamText`, pass the `tool-result` parts as `{ toolResults }`.
+ * If so, your loop should not ask the model again. With `streamText`, pass the `tool-result` parts as `{ toolResults
+ * }`.
  *
  * ```ts
  * import { Effect } from "effect"

@@ -1,4 +1,6 @@
-/** The writes that an agent's run waits for. The core's run decides whether a write is held. This lists them for people. */
+/**
+ * The writes that an agent's run waits for. The core's run decides whether a write is held. This lists them for people.
+ */
 import { awaitsApproval, isFailure, isRed } from "../../toolbox/results/inspect.ts"
 import type { Run } from "../../tools/run.ts"
 import { writeIdOfApproval } from "../../writes/approvals/request.ts"

@@ -36,7 +36,10 @@ const goOn = userMessage("Go on.")
 
 const cutOffs: Partial<Record<string, StopReason>> = { length: "length", "content-filter": "content_filter" }
 
-/** A reply that was discarded has no call to answer. The guard still counts it as one, so that it cannot repeat for ever. */
+/**
+ * A reply that was discarded has no call to answer. The guard still counts it as one, so that it cannot repeat for
+ * ever.
+ */
 const countRejection = (guard: Guard, { tool, error }: Rejected): ToolResult.ToolResult => {
   const call = { fingerprint: `rejected ${tool}`, polling: false }
   const refusal = guard.admit(call)

@@ -35,7 +35,9 @@ import { CurrentWatch } from "./wire/watch.ts"
 export interface ModelOptions {
   /** The longest that one request may take. 5 minutes by default. */
   readonly timeout?: Duration.Input | undefined
-  /** For `Agent.stream`: the longest time with no new content, from the request on. Pings do not count. None by default. */
+  /**
+   * For `Agent.stream`: the longest time with no new content, from the request on. Pings do not count. None by default.
+   */
   readonly idleTimeout?: Duration.Input | undefined
   readonly retry?: Retry.Options | undefined
   /** The name of the circuit, `"language-model"` by default. Give each provider its own. */

@@ -1,4 +1,6 @@
-/** News is a message that gives a call a new result after the model has read the old one. Histories store its options. */
+/**
+ * News is a message that gives a call a new result after the model has read the old one. Histories store its options.
+ */
 import * as Prompt from "effect/ai/Prompt"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -19,9 +21,9 @@ const News = Schema.Struct({
 
 export type News = typeof News.Type
 
-const decode = Schema.decodeUnknownOption(News)
+const Stored = Schema.toCodecJson(News)
 
-const encode = Schema.encodeSync(Schema.toCodecJson(News))
+const [decode, encode] = [Schema.decodeUnknownOption(Stored), Schema.encodeSync(Stored)]
 
 export const newsIn = ({ role, options }: Prompt.Message): News | undefined =>
   role === "user" && MARK in options ? Option.getOrUndefined(decode(options[MARK])) : undefined

@@ -20,9 +20,9 @@ export interface NotedResult {
   readonly note?: Note | undefined
 }
 
-const decode = Schema.decodeUnknownOption(Note)
+const Stored = Schema.toCodecJson(Note)
 
-const encode = Schema.encodeSync(Schema.toCodecJson(Note))
+const [decode, encode] = [Schema.decodeUnknownOption(Stored), Schema.encodeSync(Stored)]
 
 type Options = Prompt.ToolResultPart["options"]
 

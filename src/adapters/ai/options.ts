@@ -53,7 +53,8 @@ export interface Options<R, R2 = never, E = never, R3 = never> {
   /**
    * What to do with a write that a checkpoint holds and that was never sent. `"tell"`, the default, tells the model so.
    * `"send"` sends it, which suits a job with no user who could have changed their mind. Use `"send"` only with a store
-   * that outlives the process: for a day after the checkpoint, it takes a missing record as proof that nothing was sent.
+   * that outlives the process: for a day after the checkpoint, it takes a missing record as proof that nothing was
+   * sent.
    */
   readonly onUnsent?: "tell" | "send" | undefined
 }

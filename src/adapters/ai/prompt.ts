@@ -27,7 +27,8 @@ const paired = (messages: Messages, { names, replacesEveryId }: Sending): Messag
   let unanswered: Array<{ readonly stored: string; readonly sent: string }> = []
 
   const sendCall = (call: Prompt.ToolCallPart, isFromAgent: boolean): Prompt.ToolCallPart => {
-    // Kimi and LiteLLM need their unusual ids back. So ids from an agent's own run are kept until a provider refuses one.
+    // Kimi and LiteLLM need their unusual ids back. So ids from an agent's own run are kept until a provider refuses
+    // one.
     const isKept = replacesEveryId ? /^[a-z\d]{9}$/i.test(call.id) : isFromAgent || isSendableId(call.id)
     let id = isKept ? call.id : plainId(call.id)
     if (taken.has(id)) id = plainId(`${id} ${taken.size}`)

@@ -29,7 +29,10 @@ const hasSignedReasoning = (message: Prompt.Message): message is Prompt.Assistan
 export const refusesReasoning = (error: Classified, messages: Messages): boolean =>
   says(error, /signature|thinking\W+block|encrypted.content/i) && messages.some(hasSignedReasoning)
 
-/** OpenRouter's provider copies the reasoning onto a call, and OpenAI ties the other items of a reply to it by their ids. */
+/**
+ * OpenRouter's provider copies the reasoning onto a call, and OpenAI ties the other items of a reply to it by their
+ * ids.
+ */
 const LINKS = { openrouter: "reasoningDetails", openai: "itemId" }
 
 const unlinked = <Part extends Prompt.AssistantMessagePart>(part: Part): Part => {

@@ -75,7 +75,8 @@ export const readFailure = ({ names, rules }: Reading, error: unknown): Effect.E
   const badCall = failedToolUse(error)
   if (badCall !== undefined) return rejected("", "invalid_param", badCall)
 
-  // A gateway that has already sent its 200 can only report a failure as an empty or odd body. Asking again is harmless.
+  // A gateway that has already sent its 200 can only report a failure as an empty or odd body. Asking again is
+  // harmless.
   const isOdd = reason?._tag === "InvalidResponseError" || reason?._tag === "InvalidOutputError"
   const oddBody: Classify.Rule = () => (isOdd ? notWhole(reason.message, error) : undefined)
   return Effect.flatMap(Clock.currentTimeMillis, (now) => {

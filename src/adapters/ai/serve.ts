@@ -51,7 +51,9 @@ const handlerOf = <R>(toolbox: Toolbox<R>, tool: Tool.Any<R>, toModelOutput: AiT
   })
 }
 
-/** `originals` are the tools that the toolbox was made from, if any. One that is not in the toolbox is kept as it is. */
+/**
+ * `originals` are the tools that the toolbox was made from, if any. One that is not in the toolbox is kept as it is.
+ */
 export const serve = <R>(
   toolbox: Toolbox<R>,
   originals: Record<string, AiTool.Any>

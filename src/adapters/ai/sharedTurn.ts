@@ -21,7 +21,9 @@ const CurrentSharedTurn = Context.Reference<Run | undefined>("effect-triage/Shar
 
 const turns = new WeakMap<object, Run>()
 
-/** Effect AI gives a turn no id. So a turn of `generateText` is known by its span, and one of `streamText` by its scope. */
+/**
+ * Effect AI gives a turn no id. So a turn of `generateText` is known by its span, and one of `streamText` by its scope.
+ */
 const turnIn = (context: Context.Context<never>): Run | undefined => {
   // Only a `LanguageModel` provides this. Code that calls `handle` by itself has no turns that we can see.
   if (Context.getOrUndefined(context, IdGenerator) === undefined) return undefined

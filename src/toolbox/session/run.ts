@@ -1,6 +1,7 @@
 /** A session is a run that lasts as long as its caller keeps it, with a loop guard. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Result from "effect/Result"
 import * as Check from "../../internal/options.ts"
 import { holdOf, makeRun, takePlace } from "../../tools/run.ts"
 import { withLabels, withScope } from "../../tools/Tool.ts"
@@ -37,6 +38,21 @@ export interface Session {
   readonly shouldStop: () => boolean
 }
 
+/** A session as the library's own adapters see it. */
+export interface OpenSession extends Session {
+  /**
+   * `later` is for a call whose arguments are still being read. A write takes its place in the order at once. `later` then
+   * gives the arguments, or a result that answers the call in place of the toolbox. It must not reject.
+   */
+  readonly execute: (
+    call: Call,
+    options?: {
+      readonly signal?: AbortSignal | undefined
+      readonly later?: Promise<Result.Result<unknown, ToolResult>>
+    }
+  ) => Promise<ToolResult>
+}
+
 /** Gives a call its scope and labels, or answers in its place. */
 export type InContext = <R>(call: Effect.Effect<Answer, never, R>) => Effect.Effect<Answer, never, R>
 
@@ -52,22 +68,34 @@ export const openSession = <R, E>(
   runtime: ManagedRuntime.ManagedRuntime<R, E>,
   guard: Guard | undefined,
   inContext: InContext
-): Session => {
+): OpenSession => {
   let definitions: ReadonlyArray<Definition> | undefined
   const run = makeRun()
   let hasLooped = false
 
-  const execute: Session["execute"] = (call, options) => {
+  const execute: OpenSession["execute"] = (call, options) => {
     // In JavaScript, a call can be any value at all.
     const name = typeof call?.name === "string" ? call.name : ""
     const kind = isWrite(toolbox.definitions, name) ? "write" : "read"
     const place = kind === "write" ? takePlace(run) : undefined
+    let ready: Result.Result<Call, ToolResult> = Result.succeed(call)
+    const reading = options?.later?.then(
+      (read) => void (ready = Result.map(read, (args) => ({ ...call, arguments: args })))
+    )
     return answerAsPromise(runtime, {
       name,
       kind,
-      after: place?.wait,
+      after: reading
+        ? Effect.andThen(
+            Effect.promise(() => reading),
+            place?.wait ?? Effect.void
+          )
+        : place?.wait,
       signal: options?.signal,
-      answer: (cancelled) => inContext(answerOne(toolbox, call, { guard, run, cancelled }))
+      answer: (cancelled) =>
+        Result.isSuccess(ready)
+          ? inContext(answerOne(toolbox, ready.success, { guard, run, cancelled }))
+          : Effect.succeed({ id: call.id, result: ready.failure, writes: [] })
     }).then(({ result }) => {
       // A call that was cut off with no answer has told the run nothing.
       if (isRed(result) && holdOf(run)?.state !== "in_doubt") run.holds.set(name, { state: "in_doubt" })
@@ -91,7 +119,7 @@ export const sessionFactory = <R, E>(
   toolbox: Toolbox<R>,
   runtime: ManagedRuntime.ManagedRuntime<R, E>,
   { scope, labels, limits }: Options
-): (() => Session) => {
+): (() => OpenSession) => {
   if (scope !== undefined && typeof scope !== "string") Check.reject(`${owner}: scope`, "a string", scope)
   const checked = labels === undefined ? undefined : checkLabels(`${owner}: labels`, labels)
   const makeGuard = guardFactory(owner, limits)

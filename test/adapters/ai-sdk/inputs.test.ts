@@ -119,7 +119,7 @@ story(
     const execute: typeof tip.execute = (input, options) => tip.execute?.({ ...Object(input) }, options) as never
     const tools = { tip: { ...tip, execute } } as ToolSet
     const { toolResults } = await generateText({ model: shop.settings.model, tools, prompt: "Go." })
-    expect(toolResults).toMatchObject([{ output: { message: expect.stringContaining("a second time") } }])
+    expect(toolResults).toMatchObject([{ output: { message: expect.stringContaining("again would change it") } }])
   }
 )
 

@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { startChatMock } from "../../../examples/support/chatMock.ts"
 import { refundCall } from "../../../examples/support/shop.ts"
-import { runProgram } from "./program.ts"
+import { runBundled, runProgram } from "./program.ts"
 
 it.live.each(["agent", "effect-ai", "ai-sdk"])("examples/%s.ts pays once with no key", (name) =>
   Effect.gen(function* () {
@@ -24,7 +24,7 @@ const startEndpoint = Effect.map(startChatMock([{ calls: [refundCall] }, "From t
 it.live("examples/agent.ts uses the endpoint, model and key of the environment", () =>
   Effect.gen(function* () {
     const { env, requests } = yield* startEndpoint
-    const printed = yield* runProgram("examples/agent.ts", [], env)
+    const printed = yield* runBundled("examples/agent.ts", [], env)
     expect(printed).toContain("From the endpoint. Payments: 1")
     expect(printed).not.toContain("my-key")
     expect(requests).toMatchObject(Array(2).fill({ model: "my-model", authorization: "Bearer my-key" }))
@@ -34,7 +34,7 @@ it.live("examples/agent.ts uses the endpoint, model and key of the environment",
 it.live.each(["BASE_URL", "MODEL", "API_KEY"])("examples/agent.ts keeps to its mock when %s is empty", (name) =>
   Effect.gen(function* () {
     const { env, requests } = yield* startEndpoint
-    const printed = yield* runProgram("examples/agent.ts", [], { ...env, [`TRIAGE_EXAMPLE_${name}`]: "" })
+    const printed = yield* runBundled("examples/agent.ts", [], { ...env, [`TRIAGE_EXAMPLE_${name}`]: "" })
     expect(printed).toMatch(/Using the mock.*Order A-17 is refunded/s)
     expect(requests).toEqual([])
   })

@@ -13,7 +13,9 @@ import { refundCall } from "../../../examples/support/shop.ts"
 import { storeAt } from "../../fixtures/sqlClient.ts"
 import withIds from "./checkpoint-with-ids.json" with { type: "json" }
 import stored from "./paused-history.json" with { type: "json" }
-import { runProgram } from "./program.ts"
+import waitingSequence from "./waiting-sequence.json" with { type: "json" }
+import { goOn as goOnWith, makeDesk, test } from "./checkpointKit.ts"
+import { runBundled } from "./program.ts"
 import { makeShop, provider, refundOf, services } from "./support.ts"
 
 const replayed = {
@@ -40,7 +42,7 @@ it.live(
       const askAgain = { reasoning: "", calls: [refundCall] }
       const mock = yield* startChatMock([askAgain, askAgain, "Refunded."], { thinking: true })
       const run = (prompt: string | Agent.History) =>
-        runProgram("test/adapters/ai/runOnce.ts", [db, bank.url, mock.url, JSON.stringify(prompt)]).pipe(
+        runBundled("test/adapters/ai/runOnce.ts", [db, bank.url, mock.url, JSON.stringify(prompt)]).pipe(
           Effect.map((printed): Agent.Outcome => JSON.parse(printed))
         )
 
@@ -55,7 +57,7 @@ it.live(
 )
 
 // Users hold files like this one. If this fails, mend the code and leave the file alone.
-it.live("a history stored by version 0.1.0 goes on", () =>
+it.live("a history stored by the first 0.1.0 goes on", () =>
   Effect.gen(function* () {
     const history = stored as Agent.History
     const { refund, toolbox, sent } = makeShop()
@@ -103,3 +105,12 @@ it.effect("a checkpoint that holds its writes' ids goes on after their tool has 
     expect(sent).toEqual(["A"])
   }).pipe(Tool.withScope("acme"), Effect.provide(services))
 )
+
+// 0.3.0 stored this one. Its first step has no record here, as after a prune.
+test("a history that holds a waiting sequence's steps goes on", function* () {
+  const { cancel, refund, sent } = makeDesk()
+  yield* Effect.ignore(refund.call(refundOf("lost").arguments))
+  yield* confirm
+  const { read } = yield* goOnWith(Toolbox.make(cancel), waitingSequence as Agent.History)
+  expect([read, sent]).toMatchObject([[{ result: "cancelled" }], ["refund lost"]])
+})

@@ -1,4 +1,6 @@
-/** Gathers the facts about an open call of a stored history. Nothing here sends a write. It fails if a store is down. */
+/**
+ * Gathers the facts about an open call of a stored history. Nothing here sends a write. It fails if a store is down.
+ */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"

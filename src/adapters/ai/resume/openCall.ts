@@ -1,6 +1,6 @@
 /**
- * Gives today's result to a call of a stored history that has no result, is in doubt, or waits for approval. Each of the
- * three has a table of cases, and the first case that holds decides. The facts come from findings.ts.
+ * Gives today's result to a call of a stored history that has no result, is in doubt, or waits for approval. Each of
+ * the three has a table of cases, and the first case that holds decides. The facts come from findings.ts.
  */
 import * as Effect from "effect/Effect"
 import type { Classified } from "../../../errors/colours.ts"

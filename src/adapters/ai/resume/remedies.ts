@@ -25,7 +25,8 @@ export const describe = <R>({ scope, call, mark, planned }: Compared<R>, record:
     // If the record stands for a whole call, a person typed its result, so it holds none of the tool's secrets.
     return Say.fromRecord(record, { paramsHash: own.paramsHash, showsResult: !(planned?.write && planned.secrets) })
   }
-  // A history of the first 0.1.0 has no write ids. That release had no sequences, so equal parameters mean the same write.
+  // A history of the first 0.1.0 has no write ids. That release had no sequences, so equal parameters mean the same
+  // write.
   const isSame = mark.writes === undefined && record.paramsHash === own.paramsHash
   return Say.fromRecord(record, isSame ? { paramsHash: own.paramsHash, showsResult: false } : undefined)
 }

@@ -33,9 +33,9 @@ export const readRecord = (writeId: string): Effect.Effect<WriteRecord | undefin
   withStore((store) => store.read(writeId))
 
 /**
- * Whether this record shows that the later writes of its reply, which have no records, were never sent. It does if it is
- * still as that reply left it, apart from a doubt that has been settled. Then either it held the later writes back, or it
- * is older than their records would be, so a prune that removed theirs would have removed it too.
+ * Whether this record shows that the later writes of its reply, which have no records, were never sent. It does if it
+ * is still as that reply left it, apart from a doubt that has been settled. Then either it held the later writes back,
+ * or it is older than their records would be, so a prune that removed theirs would have removed it too.
  */
 const isWitness = (record: WriteRecord | undefined, at: number): boolean => {
   if (record === undefined || record.reopenings || record.claimedAt > at + LONGEST_TURN) return false

@@ -45,8 +45,8 @@ export const readArguments = (given: ReadonlyArray<string>): Mended<string> => {
 }
 
 /**
- * Effect's providers refuse some arguments, and guess at others, such as a field given twice or a number that is too long.
- * Such text is wrapped in a JSON string, so that it reaches the toolbox as the model wrote it.
+ * Effect's providers refuse some arguments, and guess at others, such as a field given twice or a number that is too
+ * long. Such text is wrapped in a JSON string, so that it reaches the toolbox as the model wrote it.
  */
 export const parsable = (text: string): string => {
   if (text.trim() === "") return "{}"

@@ -1,7 +1,7 @@
 /**
- * Finds the JSON values in a reply's body, which may be an event stream or plain JSON, whatever its label says. Effect's
- * `Sse` parser skips a line that it does not understand. Here such a line fails the reply, since it may have held a
- * digit of an amount.
+ * Finds the JSON values in a reply's body, which may be an event stream or plain JSON, whatever its label says.
+ * Effect's `Sse` parser skips a line that it does not understand. Here such a line fails the reply, since it may have
+ * held a digit of an amount.
  */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"

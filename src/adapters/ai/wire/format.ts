@@ -13,7 +13,9 @@ export interface Exchange {
 
 export type Mended<A> = Result.Result<A, Breakdown>
 
-/** Reads the events of one reply. It passes text on at once, and holds calls back until the reply is known to be whole. */
+/**
+ * Reads the events of one reply. It passes text on at once, and holds calls back until the reply is known to be whole.
+ */
 export interface Reader {
   /** Gives the events to pass on now. */
   readonly read: (event: Fields) => Mended<Array<Fields>>

@@ -39,7 +39,9 @@ const mendRequest = (request: Request): Request => {
   return body === undefined || body === asked?.body ? request : HttpClientRequest.bodyJsonUnsafe(request, body)
 }
 
-/** The replies that are mended already. A client has the transform twice if the user and `withTransform` both add it. */
+/**
+ * The replies that are mended already. A client has the transform twice if the user and `withTransform` both add it.
+ */
 const mended = new WeakSet<Reply>()
 
 const withBody = ({ request, headers }: Reply, status: number, text: string): Reply =>

@@ -11,7 +11,9 @@ import { appendBlocks, carrierOf, NO_REASONING, takeLists } from "./reasoning.ts
 
 const COUNTS = ["prompt_tokens", "completion_tokens", "total_tokens"]
 
-/** Effect's providers silently drop a chunk that has an unexpected field, and the chunk's calls would be lost with it. */
+/**
+ * Effect's providers silently drop a chunk that has an unexpected field, and the chunk's calls would be lost with it.
+ */
 const isReadable = (field: string, value: unknown): boolean => {
   if (field === "usage") return Predicate.isObject(value) && COUNTS.every((count) => Number.isInteger(value[count]))
   if (field === "created") return Number.isInteger(value)

@@ -11,7 +11,9 @@ export const isCall = (item: Fields): boolean => item.type === "function_call"
 
 const isRefusal = (item: Fields): boolean => objectsAt(item, "content").some(({ type }) => type === "refusal")
 
-/** The calls of a response that was cut off are removed, because Effect's provider would report them as ready to run. */
+/**
+ * The calls of a response that was cut off are removed, because Effect's provider would report them as ready to run.
+ */
 const cutOff = (response: Fields, reason: "max_output_tokens" | "content_filter"): Mended<Fields> =>
   Result.succeed({
     ...response,

@@ -16,7 +16,7 @@ for (const entry of process.argv.slice(2)) {
   const uses = paths.map((path, n) => `export const use${n} = () => all().${path}`)
   writeFileSync("outer.ts", ['import { all } from "./inner.js"', ...uses].join("\n"))
   const flags = "--declaration --emitDeclarationOnly --outDir out --strict --module nodenext --skipLibCheck".split(" ")
-  if (spawnSync("npx", ["tsc", ...flags, "outer.ts"], { stdio: "inherit" }).status !== 0) {
+  if (spawnSync("node_modules/.bin/tsc", [...flags, "outer.ts"], { stdio: "inherit" }).status !== 0) {
     console.error(`A user's declarations cannot name every type of ${entry}.`)
     process.exitCode = 1
   }

@@ -13,8 +13,8 @@ import { IdempotencyStore } from "../writes/store/IdempotencyStore.ts"
 
 export type { Freeze, FreezeTarget } from "../writes/freezes/freeze.ts"
 
-/** Who does it, and why. */
-interface Signature {
+/** Who does it, and why. It is an alias, so that a user's declarations can spell it out without a public name. */
+type Signature = {
   readonly by: string
   readonly note?: string | undefined
 }

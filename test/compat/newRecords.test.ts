@@ -106,6 +106,27 @@ describeOnBoth("Beside this release's new records", ({ fresh }) => {
       })
     )
 
+    it.live("settles and prunes a claim that counts towards a limit, and the claim still counts", () =>
+      Effect.gen(function* () {
+        const [db, bank] = [yield* Effect.promise(fresh), yield* startBank()]
+        const refund = Tool.write({
+          ...definitionOf(current, bank),
+          spendingLimits: [{ name: "refunds", max: 1, window: "1 day" }],
+          run: () => unanswered
+        })
+        yield* on(current, db, Effect.flip(refund.call({ orderId: "A" })))
+        const settle = Effect.gen(function* () {
+          const [write] = yield* earlier.Confirmations.pending()
+          yield* earlier.Confirmations.resolve(write!, earlier.Verdict.applied({ receipt: "R-9" }), { by: "on-call" })
+        })
+        yield* on(earlier, db, settle)
+        expect(yield* on(current, db, refund.call({ orderId: "A" }))).toEqual({ receipt: "R-9" })
+        expect(yield* prune(earlier, db)).toBe(1)
+        const next = Effect.all([Effect.flip(refund.call({ orderId: "B" })), Writes.spending()])
+        expect(yield* on(current, db, next)).toMatchObject([{ code: "limit_exceeded" }, [{ used: 1 }]])
+      })
+    )
+
     it.live.each([
       { stop: "before its claim", options: { check: () => refused } },
       { stop: "by the other side", options: { run: () => refused } }

@@ -16,6 +16,7 @@ export interface Gates {
   readonly check?: (order: Order) => Effect.Effect<boolean>
   readonly needsApproval?: boolean
   readonly maxOccurrences?: number
+  readonly spendingLimits?: ReadonlyArray<Tool.SpendingLimit<Order>>
   readonly summary?: (order: Order) => string
 }
 
@@ -92,7 +93,7 @@ export const kinds: ReadonlyArray<Kind> = [
         run: (order, context) => Effect.as(bank.send(name)(order, context), RECEIPT)
       }),
     lacks: {
-      key: "Every call is sent.",
+      key: "Every call is sent, and only its parameters tell it from another.",
       doubt: "It is safe to send again, so it is never in doubt.",
       verify: "It is sent again instead.",
       occurrences: "Every call is a new change."

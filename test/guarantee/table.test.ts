@@ -16,11 +16,13 @@ import { approvals } from "./rules/approvals.ts"
 import { atMostOnce } from "./rules/atMostOnce.ts"
 import { decisions } from "./rules/decisions.ts"
 import { evidence } from "./rules/evidence.ts"
+import { freezes } from "./rules/freezes.ts"
 import { hiddenSends } from "./rules/hiddenSends.ts"
 import { holds } from "./rules/holds.ts"
 import { lists } from "./rules/lists.ts"
 import { noSilentDoubt } from "./rules/noSilentDoubt.ts"
 import { paths } from "./rules/paths.ts"
+import { spending } from "./rules/spending.ts"
 import { states } from "./rules/states.ts"
 import type { Lacks } from "./traits.ts"
 
@@ -36,7 +38,9 @@ const rules: ReadonlyArray<Rule> = [
   hiddenSends,
   paths,
   states,
-  lists
+  lists,
+  spending,
+  freezes
 ].flat()
 
 const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)

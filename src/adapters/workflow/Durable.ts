@@ -20,19 +20,20 @@ export interface CallOptions<K extends Tool.Kind, A, R = never> {
   /** The scope of the call and of its undo. Take it from the workflow's payload, so that a resume finds the same. */
   readonly scope?: string | undefined
   /**
-   * What the engine stores the step under, in at most 100 characters. By default a write goes by its key, and any
-   * other call by its parameters. Give one if those may differ in a replay. Two different calls cannot share a name.
+   * The name under which the engine stores the step, of at most 100 characters. By default it is made from a write's key,
+   * or else from the parameters. Give one if a replay may compute other parameters for a read or a `Tool.idempotent`.
+   * Two different calls cannot share a name.
    */
   readonly name?: string | undefined
-  /** Gives a write's call that takes this step back. It is made if the workflow later fails or is interrupted. */
+  /** Gives the call that takes this step back, such as a refund. That call is made if the workflow later fails or is interrupted. */
   readonly undo?: (K extends "write" ? (result: A) => Effect.Effect<unknown, ToolError, R> : never) | undefined
 }
 
 /**
- * Makes a tool's call one step of a `Workflow`. A write that is in doubt, awaits approval or has no store parks the
- * workflow, which goes on by itself once that is settled.
+ * Makes a tool's call one step of a `Workflow`. The workflow parks while the write is in doubt, waits for approval, is
+ * frozen or cannot reach its store. It goes on by itself afterwards.
  *
- * The scope is an option, and a `scoped` tool does not compile without it. One set with `Tool.withScope` may be gone
+ * The scope is an option, and a `scoped` tool does not compile without it. A scope that is set with `Tool.withScope` may be gone
  * after a resume, so a step that finds such a scope and has no option dies before it runs anything.
  *
  * ```ts
@@ -69,7 +70,7 @@ export const call: {
   ): Effect.Effect<A, TransientError | PermanentError, R | R2 | WorkflowEngine | WorkflowInstance>
 } = callStep
 
-/** The options of `Durable.agent`. `limits` count afresh after each wait and each crash. */
+/** The options of `Durable.agent`. `limits` count from zero again after each wait and each crash. */
 export interface AgentOptions<Name extends string, R, R2 = never> extends Pick<
   Agent.Options<R, R2>,
   "toolbox" | "limits" | "model" | "onEvent"
@@ -120,8 +121,8 @@ const withAmbient = (payload: Payload): Effect.Effect<Payload> =>
   }))
 
 /**
- * Makes `Agent.run` a `Workflow`. After a crash another runner finishes it, asking the model nothing that it has stored.
- * It waits out doubts and approvals, so it never ends in `NeedsConfirmation`.
+ * Makes `Agent.run` a `Workflow`. After a crash, another runner goes on from its last checkpoint. It parks while a
+ * write is in doubt or waits for approval, so it never ends in `NeedsConfirmation`.
  *
  * `execute` stores the caller's scope and labels, unless the payload has its own. It throws, naming the option, if one
  * makes no sense.
@@ -144,11 +145,12 @@ export const agent = <const Name extends string, R, R2 = never>(
   const startFrom =
     (prompt: Payload["prompt"]): Start<R | R2 | LanguageModel.LanguageModel | Breaker> =>
     (stored, checkpoint) => {
-      // Only calls of this run's own are sent. Those in a prompt may be older than the store's records.
+      // Unsent calls are sent only from this run's own checkpoints. A call in the caller's prompt may be so old that its
+      // record has been pruned.
       const from = stored ? ({ prompt: stored, onUnsent: "send" } as const) : { prompt }
       return Agent.run({ toolbox, limits, model, onEvent, checkpoint, ...from })
     }
-  // Building a run checks its options, and runs nothing.
+  // This builds a run without starting it, so that a bad option throws now.
   void startFrom(name)(undefined, () => Effect.void)
 
   const workflow = Workflow.make(name, {
@@ -167,6 +169,6 @@ export const agent = <const Name extends string, R, R2 = never>(
       Effect.flatMap(withAmbient(payload), (whole) => execute(whole, how)),
     executionId: (payload: Payload) => Effect.flatMap(withAmbient(payload), executionId)
   })
-  // The payload's type is stricter than its schema: a scoped tool refuses a missing scope by itself.
+  // The payload's type requires a scope for a scoped tool. Its schema need not, since such a tool refuses to run without.
   return { workflow, layer } as unknown as DurableAgent<Name, R, R2>
 }

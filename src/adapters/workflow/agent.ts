@@ -13,7 +13,7 @@ import { Hold, holdBriefly, holdForDoubt, holdWhileOpen } from "./hold.ts"
 import type { Engine } from "./memos.ts"
 import { park } from "./park.ts"
 
-/** Plain JSON that this library made, kept as text so that every engine and wire format carries it unchanged. */
+/** A schema for plain JSON that this library made. It is stored as text, so that no engine changes it on the way. */
 export const jsonText = <A>(): Schema.Codec<A, string> => Schema.fromJsonString(Schema.Any)
 
 type Ending = Omit<Agent.Answered, "history"> | Omit<Agent.Stopped, "history">
@@ -67,7 +67,7 @@ const stepper = <R>(start: Start<R>, scope: Scope) => {
   })
 }
 
-/** If the request is no longer open, its call has been granted and has failed yellow. It is tried again after a pause. */
+/** Waits for a decision. If the request is not open, its call was granted and failed yellow, so this only waits briefly. */
 const holdForApprovedCall = (approvalId: string, waits: number): Effect.Effect<Hold> =>
   Effect.flatMap(holdWhileOpen(approvalId), (hold) => (hold ? Effect.succeed(hold) : holdBriefly(waits)))
 

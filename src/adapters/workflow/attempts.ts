@@ -1,4 +1,7 @@
-/** A step is a series of Activities, one for each attempt. A doubt is stored as a hold, and never as a failure. */
+/**
+ * A step is a series of Activities, one for each attempt. An attempt that must wait is stored as held. If it were stored
+ * as a failure, the workflow would be undone although its write may have landed.
+ */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Activity from "effect/workflow/Activity"
@@ -32,7 +35,7 @@ const Held = Schema.TaggedStruct("Held", {
   misfit: Schema.optionalKey(Schema.Boolean),
   /** What a sequence has done so far. A prune of the write store does not reach it here. */
   kept: Schema.optionalKey(KeptSteps),
-  /** For a step with an undo: the writes that this execution has made so far. */
+  /** For an undo, or a step that has one: the writes that this execution has made so far. */
   made: Schema.optionalKey(WriteIds),
   /** The writes whose refusal may hide a send, and how the step ends if all those refusals are confirmed. */
   unconfirmed: Schema.optionalKey(Schema.Struct({ writeIds: WriteIds, ending: Schema.Union([Done, Failed]) }))

@@ -72,13 +72,13 @@ const finish = Effect.fnUntraced(function* <P, A, R>(
   return yield* resultOf(step, ending, { maySuspend: true, wasReplayed })
 })
 
-/** The undo is registered before anything else, since a sibling's failure can cut the step short at any point. */
+/** The undo is registered before anything else, since the failure of a parallel step can cut this one short at any point. */
 const runUndoable = Effect.fnUntraced(function* <P, A, R, R2>(
   prepare: Effect.Effect<Step<P, A, R>, never, R | Engine>,
   undo: Undo<A, R2>
 ): Effect.fn.Return<A, Classified, R | R2 | Engine> {
   const progress: Progress = { past: noPast, ending: undefined }
-  // On a cluster an Activity can outlive its caller. It must be over before anyone asks what it made.
+  // On a cluster, an Activity goes on running after its caller is interrupted. It must end before we ask what it made.
   const stop = Latch.makeUnsafe()
   const running = Semaphore.makeUnsafe(1)
   const findEnding = (step: Step<P, A, R>) => {

@@ -13,7 +13,7 @@ import type { WriteRecord } from "../../writes/record.ts"
 import type { WriteStatus } from "../../writes/status.ts"
 import type { Attempt, Done, Ending, Past } from "./attempts.ts"
 import { held, nothingMade } from "./attempts.ts"
-import { failed } from "./endings.ts"
+import { failed, madeAmong } from "./endings.ts"
 import { holdFor } from "./hold.ts"
 import { listForPerson, questionAbout, reopenForPerson } from "./questions.ts"
 import { readRecord } from "./records.ts"
@@ -58,15 +58,15 @@ export const giveUp = Effect.fnUntraced(function* <P, A, R>(
   return nothingMade
 })
 
-/** A write that was made before this undo asked for it may have been meant for something else, such as another occurrence. */
-const findReplayed = Effect.fnUntraced(function* <P, A, R>(step: Step<P, A, R>, writes: ReadonlyArray<WriteStatus>) {
-  for (const { intent, replayOf, state } of writes) {
-    if (state !== "applied") continue
-    if (step.usedWrites.has(intent.writeId)) return intent
-    if (replayOf !== undefined && (yield* readRecord(intent.writeId))?.madeBy !== step.execution) return intent
-  }
-  return undefined
-})
+/**
+ * Finds a write of the undo that had been made before the undo asked for it. Such a write may have been meant for
+ * something else, such as another occurrence of the step.
+ */
+const findReplayed = <P, A, R>(step: Step<P, A, R>, writes: Writes, own: ReadonlyArray<string>) =>
+  writes.find(({ intent: { writeId }, replayOf, state }) => {
+    const isAnothers = replayOf !== undefined && !own.includes(writeId)
+    return state === "applied" && (step.usedWrites.has(writeId) || isAnothers)
+  })?.intent
 
 /** `last` is the last write that the undo asked for. After `key_conflict` its record is another call's, so it is left alone. */
 const afterRefusal = <P, A, R>(step: Step<P, A, R>, done: Done, error: Classified, last: WriteStatus | undefined) =>
@@ -96,19 +96,20 @@ export const callUndo = Effect.fnUntraced(function* <P, A, R, R2>(
   const beganAt = yield* Clock.currentTimeMillis
   const { exit, writes } = yield* asOneCall(undo, rerun)
   const holdIfUnsure = (ending: Ending) => holdIfUnconfirmed(ending, { ...step, writes, beganAt }, past.waits)
+  const own = yield* madeAmong(step, writes, past)
   const last = writes.at(-1)
   if (Exit.isFailure(exit)) {
     const error = Cause.squash(exit.cause)
     if (!isToolError(error)) return yield* giveUp(step, done, "Its undo has a defect.", last, exit.cause)
     const hold = holdFor(error, past.waits, true)
-    if (hold) return held(yield* hold)
+    if (hold) return { ...held(yield* hold), made: own }
     // If a person has marked the undo's write applied and has given no result, the undo is made all the same.
     const isMade = error.code === "key_conflict" && last?.state === "applied"
     const refusal = error as Classified
     if (!isMade)
       return (yield* holdIfUnsure(failed(refusal, writes))) ?? (yield* afterRefusal(step, done, refusal, last))
   }
-  const replayed = isSecondUndo ? undefined : yield* findReplayed(step, writes)
+  const replayed = isSecondUndo ? undefined : findReplayed(step, writes, own)
   const made = { ...nothingMade, used: appliedAmong(writes) }
   if (replayed === undefined) return (yield* holdIfUnsure(made)) ?? made
   const why = `Its undo sent no ${replayed.tool}, because one with the key ${replayed.key} had been made already.`

@@ -17,7 +17,7 @@ import { changeRecord, readRecord } from "./records.ts"
 import type { Step, Writes } from "./step.ts"
 import { appliedAmong } from "./step.ts"
 
-/** The record of a write that this execution has made, unless an earlier step or undo accounts for it. */
+/** The record of a write that this execution has made, unless an earlier step or undo of it has used that write. */
 export const ownWrite = <P, A, R>(
   { execution, usedWrites }: Step<P, A, R>,
   writeId: string | undefined
@@ -65,7 +65,10 @@ export const failed = (error: Classified, writes: Writes): Ending => {
   return { _tag: "Failed", error: storable(error, partialResult), used: appliedAmong(writes) }
 }
 
-/** Tells the execution that made a write that this one now relies on it. If its undo has begun, the attempt fails. */
+/**
+ * If another execution made one of these writes, this marks its record, so that the other execution will not undo it. If
+ * that undo has begun already, this fails, and the next attempt gets `key_conflict`.
+ */
 export const noteReliance = Effect.fnUntraced(function* (
   execution: string,
   writes: Writes

@@ -37,7 +37,7 @@ export type Hold = typeof Hold.Type
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000]
 
-/** There is none if a deploy has removed `Approvals`. */
+/** The store of approvals. There is none if a deploy has removed `Approvals`. */
 export const approvalStore: Effect.Effect<ApprovalStore | undefined> = Effect.map(
   Effect.serviceOption(Approvals),
   (found) => (Option.isSome(found) ? deskOf(found.value).store : undefined)
@@ -51,7 +51,7 @@ export const readApproval = (approvalId: string): Effect.Effect<ApprovalRecord |
 export const isOpenRequest = (record: ApprovalRecord | undefined, approvalId: string): boolean =>
   record?.current.approvalId === approvalId && record.current.state === "open"
 
-/** For a failure that may pass: 1 second, doubling up to a minute. `waits` counts the holds before this one. */
+/** The hold for a failure that may pass. It lasts 1 second, doubling up to a minute. `waits` counts the holds before this one. */
 export const holdBriefly = (waits: number, atLeast = 0): Effect.Effect<Hold> =>
   Effect.map(Clock.currentTimeMillis, (now) => ({
     until: now + Math.max(atLeast, Math.min(SECOND * 2 ** waits, MINUTE))
@@ -61,7 +61,10 @@ export const holdUntilChanged = (record: WriteRecord): Hold => ({
   doubt: { writeId: record.writeId, version: shownVersionOf(record) }
 })
 
-/** If the tool may have a `verify`, the hold also ends in time to ask it again: after 5 seconds, doubling up to an hour. */
+/**
+ * Waits until the write's record changes. If the tool may have a `verify`, the hold also ends when it is time to ask that
+ * again: after 5 seconds, doubling up to an hour.
+ */
 export const holdForDoubt = (writeId: string, waits: number, mayVerify: boolean): Effect.Effect<Hold> =>
   Effect.gen(function* () {
     const record = yield* readRecord(writeId)
@@ -91,7 +94,10 @@ export const freezesInForce: Effect.Effect<ReadonlyArray<string>, Classified> = 
   return inScope.map((freeze) => `${targetKey(freeze)}@${freeze.frozenAt}`)
 })
 
-/** The time limit is for a runner of an earlier release, which knows no freezes, and for a write in another scope. */
+/**
+ * Waits until a freeze is lifted. The hold also has a time limit, for two cases: a runner of an earlier release knows no
+ * freezes, and a sequence's write may have been frozen in another scope.
+ */
 export const holdWhileFrozen = (waits: number): Effect.Effect<Hold> =>
   Effect.gen(function* () {
     const freezes = yield* Effect.orElseSucceed(freezesInForce, () => [])
@@ -106,7 +112,7 @@ export const holdFor = (error: ToolError, waits: number, mayVerify: boolean): Ef
   if (isTransient(error)) return holdBriefly(waits, Math.min(Duration.toMillis(error.retryAfter ?? 0), DAY))
   const { code, approvalId } = error
   if (code !== "approval_required" || approvalId === undefined) return undefined
-  // The hold names the request even if it has been decided already, so that the next attempt goes on under no other.
+  // The hold names the request even if it has been decided already, so that the next attempt uses no other request.
   return Effect.flatMap(holdWhileOpen(approvalId), (hold) =>
     hold ? Effect.succeed(hold) : Effect.map(holdBriefly(waits), (brief) => ({ ...brief, approvalId }))
   )

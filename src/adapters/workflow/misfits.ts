@@ -1,6 +1,6 @@
 /**
- * Stored data that no longer fits the code, usually because a deploy has changed a schema. To fail would start the undos
- * of a healthy workflow. So it parks and asks a person, and goes on once the code fits again or the person has answered.
+ * Stored data that no longer fits the code, usually because a deploy has changed a schema. A failure would start the
+ * undos of a healthy workflow. So the workflow parks and asks a person, and goes on once the code fits again or the person has answered.
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -25,7 +25,7 @@ const MEND = "Mend the schema or roll the deploy back, and the workflow goes on 
 const resultGiven = (answer: WriteRecord | undefined): string | undefined =>
   isIn(answer, "Applied") && answer.state.result !== null ? (answer.state.result ?? "null") : undefined
 
-/** What becomes of a step whose stored parameters do not fit, and whose write has not been sent. */
+/** Asks a person about an unsent step whose stored parameters do not fit, or gives the answer if there is one. */
 export const askAboutParams = Effect.fnUntraced(function* (
   step: About,
   question: Question

@@ -30,7 +30,7 @@ const hashed = (tool: Any, ...parts: ReadonlyArray<string>): Identity => ({
 
 /**
  * A write with a key is identified by that key, so it keeps its name if a replay computes other parameters. A write that
- * sets a state has no key, so it is identified by its `position` if it has one. Any other call goes by its parameters.
+ * sets a state has no key, so it is identified by its `position` if it has one. Any other call is identified by its parameters.
  */
 export const identityOf = <R>(
   tool: Any<R>,
@@ -54,7 +54,7 @@ export const identityOf = <R>(
     return Effect.map(jsonCodec(tool.parameters).encode(params), (json) =>
       hashed(tool, scope, paramsHashOf(json, params))
     )
-    // If the parameters are invalid, the call itself will say why.
+    // If the parameters are invalid, any name will do. The call itself will fail, and say why.
   }).pipe(Effect.orElseSucceed(() => ({ text: `${tool.name}/invalid` })))
 
 /** The same call made again, as in a loop that polls, is a new step. So each use of a name gets a number. */

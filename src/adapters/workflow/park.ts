@@ -18,7 +18,7 @@ import type { Engine } from "./memos.ts"
 import { optionalStore, readRecord } from "./records.ts"
 import { watch, WATCH_INTERVAL } from "./watch.ts"
 
-/** The end of one part of a hold. */
+/** Two ways to learn that one part of a hold is over: wait for it, or look once. */
 interface End {
   readonly wait: Effect.Effect<void>
   readonly hasCome: Effect.Effect<boolean, Classified>

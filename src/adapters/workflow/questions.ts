@@ -32,7 +32,7 @@ export interface Question {
   readonly close: Effect.Effect<void>
 }
 
-/** Lists a write for a person, and for nobody else to settle. It gives the record as it then stands. */
+/** Lists a write that only a person may settle, and gives its new record. */
 export const listForPerson = Effect.fnUntraced(function* (
   intent: Intent,
   note: string,

@@ -9,13 +9,13 @@ export interface Request {
   readonly name: string
   /** JSON text. */
   readonly params: string
-  /** The `position` of the step, if it had one. */
+  /** Where the step came in its fiber: see `positions`. The first write step of a fiber has none. */
   readonly position?: string
   /** The step has an undo and was asked for inside a race, so it is refused. */
   readonly undoInRace?: boolean
 }
 
-/** The saved requests of one tool that has no key to find them by. */
+/** The saved requests of one tool that has no key. Without a key, a request is found by searching this list. */
 export interface RequestList {
   /** How many the engine has. It is unknown until they have been read. */
   saved: number | undefined
@@ -25,7 +25,7 @@ export interface RequestList {
 }
 
 export interface Replay {
-  /** For each name that steps go by: the call that it stands for, and how often it has been used. */
+  /** For each name that steps have been given: the call that it stands for, and how often it has been used. */
   readonly names: Map<string, { readonly identity: string; uses: number }>
   /** The step names that saved requests have, which no new step may be given. */
   readonly reservedNames: Set<string>
@@ -40,7 +40,7 @@ export interface Replay {
   readonly awaitedDeferreds: Map<string, number>
   /** What to do when the engine looks up or deletes a name in that map. */
   listeners: Map<string, () => void> | undefined
-  /** An instance that is known not to be a race's copy. */
+  /** The workflow's own `WorkflowInstance`, once it is known. A race runs on a copy of it. */
   original: object | undefined
   /** Set when a shutdown has cut an undo short. Earlier steps are then left to the next replay, to keep the order. */
   undoWasCutShort: boolean

@@ -49,7 +49,8 @@ const writesWanted = <P, A, R>(asked: Asked<P, A, R>, params: P, { name }: Reque
 
 /**
  * Finds the saved request that this call repeats with other parameters, such as a new time. The call must want no write
- * that the request does not want. Two different calls can begin with the same write, though, so more proof is needed.
+ * that the request does not want. That is not enough, since two different calls can begin with the same write. So the
+ * call must also be at the same position, or ask for one of those writes with other parameters, or need no new write.
  */
 const findChanged = Effect.fnUntraced(function* <P, A, R>(
   asked: Asked<P, A, R>,

@@ -54,7 +54,8 @@ const attemptUndo = Effect.fnUntraced(function* <P, A, R, R2>(
   const doubt = records.find(isUnsettled)
   if (doubt) return held(yield* holdForDoubt(doubt.writeId, past.waits, mayVerify(step)))
 
-  // If a person has ruled the write out, such as a payment that bounced, another caller may even have made it again.
+  // A person may have ruled the write out since, for example because the payment bounced. Another caller may then have
+  // made it again. In both cases this execution has nothing left to undo.
   const isGone = (record: WriteRecord) => record.madeBy !== execution || wasRuledOutByPerson(record)
   if (records.filter(isGone).length === done.made.length) return nothingMade
   const reason = reasonNotToUndo(execution, done, records)
@@ -81,7 +82,7 @@ export const undoStep = Effect.fnUntraced(function* <P, A, R, R2>(
   if (ending._tag === "Failed" || ending.made.length === 0) return
   const result = yield* resultOf(step, ending, { maySuspend: false, wasReplayed: true })
   const undoing = Effect.suspend(() => undo(result))
-  // Two steps can ask for one write. If both have the same undo, the second is rightly answered by the first.
+  // Two steps can ask for the same write. The second one's undo is then a replay of the first one's, and that is no fault.
   const { undoneWrites } = yield* currentReplay
   const isSecondUndo = ending.made.every((writeId) => undoneWrites.has(writeId))
   yield* attemptUntilOver(series, (past) => attemptUndo(step, ending, undoing, isSecondUndo, past))
@@ -94,7 +95,7 @@ export const onWorkflowFailure = <R>(undoing: Effect.Effect<void, never, R>): Ef
     Effect.fnUntraced(function* (exit) {
       const replay = yield* currentReplay
       if (Exit.isSuccess(exit) || replay.undoWasCutShort) return
-      // A runner that shuts down interrupts its runs too, and they go on elsewhere.
+      // A runner that shuts down also interrupts its workflows. Another runner continues them, so nothing is undone.
       if (Cause.hasInterruptsOnly(exit.cause) && !(yield* WorkflowInstance).interrupted) return
       // An undo may wait for a person, and must not keep a runner from shutting down.
       yield* Effect.onInterrupt(Effect.interruptible(undoing), () => Effect.sync(() => (replay.undoWasCutShort = true)))

@@ -30,7 +30,7 @@ export const WATCH_INTERVAL = 2000
 
 const BATCH = 1000
 
-/** A store may be a user's own, so its watch cannot be one of its members. */
+/** A user may write a store of their own, so we cannot keep the watch in one of its members. */
 const watches = new WeakMap<AnySource, Watch>()
 
 const versionsOf = (source: AnySource, writeIds: ReadonlyArray<string>) =>
@@ -74,7 +74,7 @@ const awaitNewVersion = (source: AnySource, writeId: string, version: string | u
     )
   })
 
-/** Waits until `isOver` holds of a record, through any outage of its store. */
+/** Waits until `isOver` is true for the record. It goes on waiting while the store is down. */
 export const watch = Effect.fnUntraced(function* <Stored extends { readonly version: string }>(
   source: Source<Stored>,
   writeId: string,

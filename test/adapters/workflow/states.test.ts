@@ -15,7 +15,7 @@ const setUp = (faults: Record<string, Fault> = {}) => {
   }
   const [close, reopen] = [set("close"), set("reopen")]
   const undoable = Durable.call(close, A, { undo: () => reopen.call(A) })
-  return { steps: () => shop.stepsOf("A"), close, reopen, undoable }
+  return { shop, steps: () => shop.stepsOf("A"), close, reopen, undoable }
 }
 
 const provide = Effect.provide(inMemory)
@@ -26,6 +26,21 @@ describe("a step that sets a state", () => {
       const { steps, close, reopen } = setUp()
       yield* run(Effect.forEach([close, reopen, close], (tool, at) => Effect.tap(Durable.call(tool, A), nap(`${at}`))))
       expect(steps()).toEqual(["close", "reopen", "close"])
+    }).pipe(provide)
+  )
+
+  it.effect("keeps the parameters that it was first asked with, if it has a name or follows another write", () =>
+    Effect.gen(function* () {
+      const { shop, close, reopen } = setUp()
+      let replays = 0
+      const body = Effect.gen(function* () {
+        const order = { orderId: `replay ${++replays}` }
+        yield* Durable.call(close, order, { name: "close" })
+        yield* Durable.call(reopen, order)
+        yield* nap()
+      })
+      yield* run(body)
+      expect([replays, shop.ledger.length, shop.stepsOf("replay 1")]).toEqual([2, 2, ["close", "reopen"]])
     }).pipe(provide)
   )
 

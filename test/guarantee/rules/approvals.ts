@@ -1,7 +1,11 @@
 /** The third promise: what needs approval is sent only as approved, and occurrences land in order. */
+import { Effect } from "effect"
+import { Approvals, Tool } from "effect-triage"
 import { expect } from "vitest"
 import type { Rule } from "../cell.ts"
-import { call, deny, grant, refund } from "./common.ts"
+import type { Write } from "../kinds.ts"
+import { described, key } from "../kinds.ts"
+import { call, deny, grant, PERSON, refund } from "./common.ts"
 
 const occurrence = (n: number) => ({ ...refund, arguments: { ...refund.arguments, cents: n, occurrence: n } })
 
@@ -29,6 +33,39 @@ export const approvals: ReadonlyArray<Rule> = [
       yield* grant
       expectHeard(yield* ask(call("refund", "A", 9000)), "approval_required")
       yield* expectLedger()
+    }
+  },
+  {
+    name: "a step that waited is sent as it was approved, though its sequence computes other parameters each time",
+    needs: ["resume", "key"],
+    *check({ deploy, write, ask, goOn, expectHeard, expectLedger }) {
+      const step = write("refund", { needsApproval: true })
+      let cents = 1
+      deploy(Tool.sequence({ ...described("settle"), run: (order) => step.call({ ...order, cents: cents++ }) }))
+      const first = yield* ask(call("settle"))
+      expect(yield* grant).toMatchObject({ params: { cents: 1 } })
+      expectHeard(yield* goOn(first), "ok")
+      yield* expectLedger("refund A 1")
+    }
+  },
+  {
+    name: "parallel steps that each need approval are each made once",
+    *check({ deploy, write, bank, ask, goOn, expectHeard }) {
+      const steps = ["credit", "refund"].map((name) => write(name, { needsApproval: true }))
+      const run: Write["call"] = (order) =>
+        Effect.as(
+          Effect.forEach(steps, (step) => step.call(order), { concurrency: 2 }),
+          "Both"
+        )
+      deploy(Tool.sequence({ ...described("settle"), key, run }))
+      let answer = yield* ask(call("settle"))
+      for (const _step of steps) {
+        const requests = yield* Approvals.pending()
+        for (const { approvalId } of requests) yield* Approvals.grant(approvalId, PERSON)
+        if (requests.length > 0) answer = yield* goOn(answer, call("settle"))
+      }
+      expectHeard(answer, "ok")
+      expect((yield* bank.ledger).sort()).toEqual(["credit A 100", "refund A 100"])
     }
   },
   {

@@ -1,12 +1,12 @@
 /** A person's decision outlives the code that asked for it, and can be withdrawn. */
 import { Effect, Layer } from "effect"
-import { Approvals, Reconciler } from "effect-triage"
+import { Approvals, Reconciler, Verdict } from "effect-triage"
 import { expect } from "vitest"
 import { always } from "../bank.ts"
 import type { Cell, Rule } from "../cell.ts"
 import { withoutApprovals } from "../entries/entry.ts"
 import { pass } from "../time.ts"
-import { deny, grant, PERSON, refund } from "./common.ts"
+import { cutOff, decide, deny, grant, PERSON, refund } from "./common.ts"
 
 const askForApproval = ({ deploy, write, ask }: Cell) => {
   deploy(write("refund", { needsApproval: true }))
@@ -76,6 +76,24 @@ export const decisions: ReadonlyArray<Rule> = [
       bank.plan("refund")
       yield* goOn(second, refund)
       expectHeard(yield* ask(refund), "approval_required")
+      yield* expectLedger()
+    }
+  },
+  {
+    name: "a grant that is withdrawn after its write was ruled out stays withdrawn across a deploy",
+    needs: ["resume", "doubt"],
+    deploys: true,
+    *check(cell) {
+      const { deploy, write, bank, goOn, expectLedger } = cell
+      const first = yield* askForApproval(cell)
+      const { approvalId } = yield* grant
+      cutOff(cell, "lose-request")
+      const second = yield* goOn(first)
+      yield* decide(Verdict.notApplied)
+      yield* Approvals.withdraw(approvalId, PERSON)
+      bank.plan("refund")
+      deploy(write("refund"))
+      yield* goOn(second)
       yield* expectLedger()
     }
   },

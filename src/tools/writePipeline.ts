@@ -9,6 +9,7 @@
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Tracer from "effect/Tracer"
 import type { ToolError } from "../errors/colours.ts"
 import { amend, permanent } from "../errors/construct.ts"
@@ -47,7 +48,6 @@ const passGatesAndCommit = <P, A, R>(writing: Writing<P, A, R>, committer: Commi
   const { check } = write
   const step = stepGatesOf(call, writing)
   const approval = applicant && approvalGateOf(writing, applicant)
-
   const spending = write.spendingLimits && spendingGateOf(writing, write.spendingLimits)
   const readsTotals = committer.readsFirst || !!approval?.readsFirst
   const unlessFrozen = passFreezes(writing)
@@ -60,10 +60,12 @@ const passGatesAndCommit = <P, A, R>(writing: Writing<P, A, R>, committer: Commi
         const message = `${policy.name} is not allowed. Nothing was sent.`
         return yield* permanent({ code: "business_reject", message })
       }
-      // The path is saved before a person is asked, so that nobody approves a write that is on another path.
-      if (step?.savePaths) yield* step.savePaths
       const standing = spending && (yield* spending.look(previous, readsTotals))
-      const maySend = standing ? Effect.andThen(unlessFrozen, standing.unlessRefused) : unlessFrozen
+      // If a freeze or a limit stops the write, it changes no path and asks nobody. But a request that it has already, or
+      // a denial, says more, so the approval gate answers first.
+      const maySend = yield* Effect.exit(standing ? Effect.andThen(unlessFrozen, standing.unlessRefused) : unlessFrozen)
+      // The path is saved before a person is asked, so that nobody approves a write that is on another path.
+      if (step?.savePaths && Exit.isSuccess(maySend)) yield* step.savePaths
       const asking = { over: standing?.over, mayAsk: maySend }
       const permitted = approval && (yield* hasRead ? approval.pass(previous, context, asking) : approval.passUnread)
       yield* maySend

@@ -109,8 +109,19 @@ export const makeCall = Effect.fnUntraced(function* <R>(
     )
   }
 
+  // A spending limit could refuse the very repeat that a trial is looking for, so here every claim has room.
+  const spending: Service["spending"] = {
+    claim: ({ previous, record }) =>
+      Effect.map(previous ? store.compareAndSet(previous.version, record) : store.insert(record), (isStored) =>
+        isStored ? { _tag: "Claimed", used: [] } : { _tag: "Lost" }
+      ),
+    used: () => Effect.succeed([]),
+    list: () => Effect.succeed([])
+  }
+
   const store: Service = {
     ...shared,
+    spending,
     read: (writeId) => Effect.andThen(beforeOperation, shared.read(writeId)),
     insert: (record) => change(record, shared.insert(record)),
     compareAndSet: (version, record) => change(record, shared.compareAndSet(version, record))

@@ -1,13 +1,13 @@
 import { expect, it } from "@effect/vitest"
-import { Deferred, Effect, Fiber, Layer, Logger, Schema } from "effect"
+import { Deferred, Effect, Fiber, Layer, Logger, Schedule, Schema } from "effect"
 import { SqlClient } from "effect/sql"
-import { Breaker, Confirmations, PermanentError, Tool, Verdict, Writes } from "effect-triage"
+import { Approvals, Breaker, Confirmations, PermanentError, Tool, TransientError, Verdict, Writes } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { FakeRemote } from "effect-triage/testing"
 import { cli } from "../cli/support.ts"
 import { anHourLater } from "../crash/support.ts"
 import { createCredits, creditsGiven } from "../fixtures/credit.ts"
-import { storeAt } from "../fixtures/sqlClient.ts"
+import { clientAt, storeAt } from "../fixtures/sqlClient.ts"
 import { storeTests } from "../fixtures/storeTests.ts"
 import { PASSWORD, query } from "../support/postgres.ts"
 import { describeOnBoth, describeOnPostgres } from "../support/postgresAndSqlite.ts"
@@ -67,6 +67,43 @@ describeOnBoth("limits and freezes", ({ fresh }) => {
     yield* Writes.freeze({ tool: "credit" }, signed)
     expect([yield* credit("C", 1), yield* credit("A", 250)]).toEqual(["frozen", "ok"])
     expect([ran, yield* used]).toEqual([["bad", "A"], [250]])
+  })
+
+  test("ask about a SqlStore.write that is over its limit, and run it only under the grant", function* (_store, _sql, db) {
+    let runs = 0
+    const credit = SqlStore.write({
+      ...refundBasics,
+      success: Schema.Int,
+      spendingLimits: [{ ...goodwill, whenOver: "ask" }],
+      run: () => Effect.sync(() => ++runs)
+    })
+    const give = endOf(credit.call({ orderId: "A", cents: 400 }))
+    const program = Effect.gen(function* () {
+      expect([yield* give, runs]).toEqual(["approval_required", 0])
+      yield* Approvals.grant((yield* Approvals.pending())[0]!.approvalId, signed)
+      expect([yield* give, yield* give, runs, yield* used]).toEqual(["ok", "ok", 1, [400]])
+    })
+    yield* Effect.provide(program, Layer.provide(SqlStore.layerApprovals(), clientAt(db)))
+  })
+
+  test("stop the retry of a SqlStore.write, whose process has not read the freezes since they changed", function* () {
+    let runs = 0
+    const failed = yield* Deferred.make<void>()
+    const busy = new TransientError({ code: "server_error", message: "Busy." })
+    const frozen = yield* Deferred.make<void>()
+    const credit = SqlStore.write({
+      ...refundBasics,
+      // The retry waits until the freeze is stored.
+      retry: {
+        schedule: Schedule.addDelay(Schedule.recurs(3), () =>
+          Effect.as(Effect.andThen(Deferred.succeed(failed, undefined), Deferred.await(frozen)), 0)
+        )
+      },
+      run: () => (runs++, Effect.fail(busy))
+    })
+    const calling = yield* Effect.forkChild(endOf(credit.call({ orderId: "A", cents: 1 })))
+    yield* Effect.all([Deferred.await(failed), Writes.freeze({}, signed), Deferred.succeed(frozen, undefined)])
+    expect([yield* Fiber.join(calling), runs]).toEqual(["frozen", 1])
   })
 
   test("follow a record from which an earlier release has erased every newer field", function* (store) {

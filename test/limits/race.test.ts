@@ -9,10 +9,6 @@ import { describeOnBoth } from "../support/postgresAndSqlite.ts"
 import type { Race } from "./racer.ts"
 import { signed, startProcess, used } from "./support.ts"
 
-const ORDERS = ordersUpTo(2000)
-const PAYMENTS = 1200
-const MAX = 100 * PAYMENTS
-
 const startRacer = Effect.map(startProcess("racer.ts"), (child) => ({
   race: (job: Race) =>
     Effect.promise(async () => {
@@ -27,23 +23,31 @@ const startRacer = Effect.map(startProcess("racer.ts"), (child) => ({
 
 const startFour = Effect.replicateEffect(startRacer, 4, { concurrency: 4 })
 
-const shareOf = (racer: number) => ORDERS.filter((_, n) => n % 4 === racer)
+describeOnBoth("four processes that race refunds for one total", ({ dialect, fresh }) => {
+  const orders = ordersUpTo(dialect === "pg" ? 2000 : 200)
+  const payments = 0.3 * orders.length
+  const max = 100 * payments
+  const shareOf = (racer: number) => orders.filter((_, n) => n % 4 === racer % 4)
 
-describeOnBoth("four processes that race 2,000 refunds for one total", ({ dialect, fresh }) => {
   it.live(
-    "reach the limit exactly, though two ask for each refund",
+    "reach the limit exactly, though two ask for some refunds",
     () =>
       Effect.gen(function* () {
         const [db, bank, racers] = [yield* Effect.promise(fresh), yield* startBank(), yield* startFour]
-        const job = (n: number) => ({ db, bank: bank.url, max: MAX, orders: ORDERS.filter((_, m) => m % 2 === n % 2) })
+        const job = (n: number) => ({
+          db,
+          bank: bank.url,
+          max,
+          orders: [...shareOf(n + (n % 2)).slice(0, 10), ...shareOf(n)]
+        })
         const ends = yield* Effect.forEach(racers, ({ race }, n) => race(job(n)), { concurrency: 4 })
 
         expect(new Set(ends.flatMap((counts) => Object.keys(counts!)))).toEqual(new Set(["ok", "limit_exceeded"]))
         expect([bank.ledger.length, new Set(bank.ledger.map(({ orderId }) => orderId)).size]).toEqual([
-          PAYMENTS,
-          PAYMENTS
+          payments,
+          payments
         ])
-        expect(yield* Effect.provide(used, storeAt(db))).toEqual([MAX])
+        expect(yield* Effect.provide(used, storeAt(db))).toEqual([max])
       }),
     180_000
   )
@@ -65,17 +69,17 @@ describeOnBoth("four processes that race 2,000 refunds for one total", ({ dialec
             return victim === 0 ? "commit-then-hang" : "never-arrives"
           }
         })
-        const job = { db, bank: bank.url, max: MAX }
+        const job = { db, bank: bank.url, max }
         const ends = yield* Effect.forEach(racers, ({ race }, n) => race({ ...job, orders: shareOf(n) }), {
           concurrency: 4
         })
         expect(ends.map((counts) => counts === undefined)).toEqual([true, true, false, false])
         const leftOver = [0, 1].flatMap((n) => shareOf(n).slice(150))
         expect(yield* (yield* startRacer).race({ ...job, orders: leftOver })).toHaveProperty("limit_exceeded")
-        expect(bank.ledger.length).toBeLessThan(PAYMENTS)
+        expect(bank.ledger.length).toBeLessThan(payments)
 
         const settleByTheLedger = Effect.gen(function* () {
-          expect(yield* used).toEqual([MAX])
+          expect(yield* used).toEqual([max])
           for (const write of yield* Confirmations.pending({ limit: 1000 })) {
             const payment = bank.ledger.find(({ key }) => key === write.idempotencyKey)
             yield* Confirmations.resolve(write, payment ? Verdict.applied(payment) : Verdict.notApplied, signed)

@@ -63,6 +63,8 @@ export interface Steps {
     | { readonly kind: "sequence" | "wrapper"; readonly tool: Omit<Any, "call">; readonly params: unknown }
     | undefined
   readonly paths: ReadonlyArray<Path>
+  /** The fiber in which the call's code starts. A step in another fiber may have branches beside it. */
+  readonly fiberId: number
   /** The run that the steps form among themselves. */
   readonly run: Run
   /** False once the call has ended. A fiber that outlives it adds no steps. */

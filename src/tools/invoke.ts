@@ -49,12 +49,12 @@ export const throughOwnCall = <R>(
   call: Call,
   isObserved: boolean
 ): Effect.Effect<Outcome<unknown>, ToolError, R> =>
-  Effect.suspend(() => {
+  Effect.flatMap(Effect.fiberId, (fiberId) => {
     const enclosing: Enclosing = { call, handedTo: internalsOf("A call", tool), isObserved }
     const isWrapper = tool.kind === "write" && hasOwnCall(tool)
     const steps = isWrapper
-      ? openSteps(call, { kind: "wrapper", tool, params }, call.rerun && [call.rerun])
-      : openSteps(call)
+      ? openSteps(call, fiberId, { kind: "wrapper", tool, params }, call.rerun && [call.rerun])
+      : openSteps(call, fiberId)
     const own = Effect.suspend(() => tool.call(params as never)).pipe(
       Effect.provideService(EnclosingCall, enclosing),
       Effect.map((value) => ({ ...enclosing.marks, value })),

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type { PermanentError, ToolError } from "../errors/colours.ts"
 import { permanent } from "../errors/construct.ts"
+import { requestsIdOf, writeIdOfApproval } from "../writes/approvals/request.ts"
 import { dangerous } from "../writes/failures.ts"
 import type { WriteStatus } from "../writes/status.ts"
 import type { Intent } from "../writes/transitions.ts"
@@ -17,6 +18,8 @@ export interface Hold {
   readonly paramsHash?: string | undefined
   /** What the write's own call failed with. */
   readonly error?: ToolError | undefined
+  /** With `awaiting_approval`: the id under which the write's requests are stored. */
+  readonly requestsId?: string | undefined
 }
 
 export interface Run {
@@ -71,13 +74,29 @@ export const noteEnding = ({ holds }: Run, status: WriteStatus, error: ToolError
     const red = isRed ? error : doubtAbout(status, "it was cut short before it was settled")
     return void holds.set(writeId, { state: "in_doubt", paramsHash, error: red })
   }
-  if (state === "awaiting_approval") return void holds.set(writeId, { state, paramsHash, error })
+  if (state === "awaiting_approval") {
+    const approvalId = error?.code === "approval_required" ? error.approvalId : undefined
+    const requestsId = approvalId && writeIdOfApproval(approvalId)
+    return void holds.set(writeId, { state, paramsHash, error, requestsId })
+  }
 
   // A call that could not read the record, or was itself held back, knows nothing that could lift a hold.
   const hold = holds.get(writeId)
   const hasReadRecord = status.idempotencyKey !== undefined
   const isOver = hold?.state === "in_doubt" ? hasReadRecord : state === "applied" || error?.code === "approval_denied"
-  if (isOver) holds.delete(writeId)
+  if (isOver) return void holds.delete(writeId)
+  // A grant whose send failed is still unused, so the hold stays. But its caller must hear why the send failed.
+  const isNews = hold?.state === "awaiting_approval" && hold.paramsHash === paramsHash && hasReadRecord
+  if (isNews && error && error.code !== "cancelled") holds.set(writeId, { ...hold, error })
+}
+
+/** Each call of an idempotent write has its own id. One that asks for the same change takes over the wait for approval. */
+export const takeOverHold = ({ holds }: Run, intent: Intent): void => {
+  for (const [writeId, hold] of holds) {
+    if (hold.requestsId !== requestsIdOf(intent, true)) continue
+    holds.delete(writeId)
+    return void holds.set(intent.writeId, hold)
+  }
 }
 
 export interface Place {

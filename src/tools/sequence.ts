@@ -99,8 +99,13 @@ export const sequence = <const Name extends string, P, A, R = never, Scoped exte
   }
   return assemble("write", described, {
     invoke: (params, call) =>
-      Effect.flatMap(pathsOf(params, call), (paths) => {
-        const steps = openSteps(call, { kind: "sequence", tool: { kind: "write", ...described }, params }, paths)
+      Effect.flatMap(Effect.zip(pathsOf(params, call), Effect.fiberId), ([paths, fiberId]) => {
+        const steps = openSteps(
+          call,
+          fiberId,
+          { kind: "sequence", tool: { kind: "write", ...described }, params },
+          paths
+        )
         return callSequence(name, run, params, call, steps)
       })
   })

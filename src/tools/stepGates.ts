@@ -5,22 +5,25 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type { Classified, ToolError } from "../errors/colours.ts"
 import { transient } from "../errors/construct.ts"
+import { currentTime } from "../internal/now.ts"
 import { writeIdOfApproval } from "../writes/approvals/request.ts"
 import type { WriteCall } from "../writes/definition.ts"
 import { requireConfirmed } from "../writes/refusal.ts"
 import type { Written } from "../writes/replay.ts"
 import type { Call } from "./call.ts"
 import { runsAround, stepsAround } from "./call.ts"
-import { closePath, extendPath } from "./path/follow.ts"
+import { awaitBranches, closePath, extendPath } from "./path/follow.ts"
 import { answerFromPath, beginStep, noteMade, noteNotMade } from "./path/step.ts"
-import { heldBack, holdOf, noteEnding, waitIfEnding } from "./run.ts"
+import { heldBack, holdOf, noteEnding, takeOverHold, waitIfEnding } from "./run.ts"
 
 export interface StepGates<A, R> {
   /** Whether the write is likely to be held back, and so should read its record before it claims. */
   readonly readsFirst: boolean
   /** Fails while an earlier write waits for a person, or its refusal is not confirmed. */
   readonly admit: Effect.Effect<void, Classified>
-  /** Saves each path up to this write. There is none if the write is on no path. */
+  /** Fails if the write would be on a second path. There is none if the write is on no path. */
+  readonly enterPaths: Effect.Effect<void, Classified> | undefined
+  /** Run it just before the claim. It saves each path up to this write, unless `enterPaths` has. */
   readonly savePaths: Effect.Effect<void, Classified> | undefined
   /** Runs the write as a step. */
   readonly around: (write: Effect.Effect<Written<A>, ToolError, R>) => Effect.Effect<Written<A>, ToolError, R>
@@ -37,7 +40,8 @@ const overturned = (tool: string, earlier: string) =>
 export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>): StepGates<A, R> | undefined => {
   const runs = runsAround(call)
   if (runs.length === 0) return undefined
-  const { intent, status, store, deadlineAt } = writeCall
+  const { write, intent, status, store, deadlineAt } = writeCall
+  if (write.isIdempotent) for (const run of runs) takeOverHold(run, intent)
   const enclosing = stepsAround(call)
   const onPaths = [...new Set(enclosing.flatMap(({ paths }) => paths))].map((path) => beginStep(path, intent))
   /** The error with which these gates last stopped the write. It is no refusal of the write itself. */
@@ -73,11 +77,20 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
 
   // A wrapper that only makes its tool's own write has one path already, so that write costs no commit more.
   const isPlainWrapper = enclosing.every(({ of }) => of?.kind !== "sequence") && call.isHandedOn
-  const savePaths = Effect.gen(function* () {
+  const extendPaths = Effect.fnUntraced(function* (isClaimNext: boolean) {
+    const fiberId = yield* Effect.fiberId
+    const isBranch = enclosing.some((steps) => steps.paths.length > 0 && steps.fiberId !== fiberId)
     for (const onPath of onPaths) {
       const { entries, begun, steps } = onPath.path
       if (isPlainWrapper && entries + steps.size === 0 && begun === 1) continue
-      const detour = yield* extendPath(onPath, store)
+      if (isClaimNext && onPath.isSaved) continue
+      let detour = yield* extendPath(onPath, store, isClaimNext)
+      if (isBranch && detour?.leftOut) {
+        const patience = Math.min(write.timeout, deadlineAt - (yield* currentTime))
+        if (yield* awaitBranches(onPath.path, detour.leftOut, patience)) {
+          detour = yield* extendPath(onPath, store, isClaimNext)
+        }
+      }
       if (detour) return yield* detour.isOffPath ? cutShort(detour.error) : detour.error
     }
   })
@@ -98,7 +111,7 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
 
       const isRefused = status.state === "unsent" && call.maySend && error !== stoppedBy
       for (const onPath of onPaths) {
-        noteNotMade(onPath, isRefused && error?._tag !== "DangerousError" ? error : undefined)
+        noteNotMade(onPath, status, isRefused && error?._tag !== "DangerousError" ? error : undefined)
         const approvalId = error?.code === "approval_required" ? error.approvalId : undefined
         if (approvalId !== undefined) onPath.path.awaited.set(writeIdOfApproval(approvalId), approvalId)
       }
@@ -118,17 +131,17 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
     )
   }
 
-  const around: StepGates<A, R>["around"] = (write) => {
+  const around: StepGates<A, R>["around"] = (own) => {
     const answered = Effect.gen(function* () {
       for (const onPath of onPaths) {
         const written = yield* answerFromPath(onPath, writeCall)
         if (written) return written
       }
-      return yield* write
+      return yield* own
     })
     const counted = Effect.uninterruptibleMask((restore) => {
       for (const steps of enclosing) if (steps.underWay++ === 0) steps.idle.closeUnsafe()
-      return Effect.onExit(restore(onPaths.length > 0 ? answered : write), noteEnd)
+      return Effect.onExit(restore(onPaths.length > 0 ? answered : own), noteEnd)
     })
     return Effect.catch(counted, failAfterSiblings)
   }
@@ -136,7 +149,8 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
   return {
     readsFirst: onPaths.length > 0 || hasUnconfirmed() || runs.some(({ holds }) => holds.size > 0),
     admit: noteStop(admit),
-    savePaths: onPaths.length > 0 ? noteStop(savePaths) : undefined,
+    enterPaths: onPaths.length > 0 ? noteStop(extendPaths(false)) : undefined,
+    savePaths: onPaths.length > 0 ? noteStop(extendPaths(true)) : undefined,
     around
   }
 }

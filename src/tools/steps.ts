@@ -12,10 +12,11 @@ import { closePath } from "./path/follow.ts"
 import { doubtAbout, holdOf, makeRun } from "./run.ts"
 
 /** From now on, the writes of the calls inside `call` are its steps. */
-export const openSteps = (call: Call, of?: Steps["of"], paths: Steps["paths"] = []): Steps =>
+export const openSteps = (call: Call, fiberId: number, of?: Steps["of"], paths: Steps["paths"] = []): Steps =>
   (call.steps = {
     of,
     paths,
+    fiberId,
     run: makeRun(),
     isOpen: true,
     unconfirmed: new Map(),

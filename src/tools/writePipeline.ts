@@ -64,11 +64,12 @@ const passGatesAndCommit = <P, A, R>(writing: Writing<P, A, R>, committer: Commi
       // If a freeze or a limit stops the write, it changes no path and asks nobody. But a request that it has already, or
       // a denial, says more, so the approval gate answers first.
       const maySend = yield* Effect.exit(standing ? Effect.andThen(unlessFrozen, standing.unlessRefused) : unlessFrozen)
-      // The path is saved before a person is asked, so that nobody approves a write that is on another path.
-      if (step?.savePaths && Exit.isSuccess(maySend)) yield* step.savePaths
+      // This comes before a person is asked, so that nobody approves a write that is on another path.
+      if (step?.enterPaths && Exit.isSuccess(maySend)) yield* step.enterPaths
       const asking = { over: standing?.over, mayAsk: maySend }
       const permitted = approval && (yield* hasRead ? approval.pass(previous, context, asking) : approval.passUnread)
       yield* maySend
+      if (step?.savePaths) yield* step.savePaths
       // A write beside this one may have come to hold the run while this one waited.
       if (step) yield* step.admit
       if (permitted) yield* permitted.take(previous)

@@ -1,33 +1,10 @@
 import { describe, expect } from "@effect/vitest"
-import { Effect, Fiber, Schema } from "effect"
-import { Approvals, IdempotencyStore, Tool } from "effect-triage"
-import type { ToolError } from "effect-triage"
+import { Effect, Fiber } from "effect"
+import { IdempotencyStore, Tool } from "effect-triage"
 import { FakeRemote } from "effect-triage/testing"
-import { callWith } from "../../src/tools/invoke.ts"
-import { keptOf, rerunPath } from "../../src/tools/path/path.ts"
-import { KeptSteps } from "../../src/tools/path/stored.ts"
 import { start, within } from "../support/time.ts"
-import { order, Refund, refundBasics, scenario, storeDown } from "../support/writes.ts"
-
-const step = (name: string, sends: Array<FakeRemote.SendFault> = [], needsApproval = false) => {
-  const remote = FakeRemote.make({ sends })
-  return { ...Tool.write({ ...refundBasics, name, needsApproval, run: remote.send }), remote }
-}
-
-const counts = (...steps: Array<ReturnType<typeof step>>) => Effect.all(steps.map(({ remote }) => remote.count))
-
-const sequence = <R>(run: (params: typeof order) => Effect.Effect<unknown, ToolError.ToolError, R>, isKeyed = true) =>
-  Tool.sequence({
-    name: "compensate",
-    description: "",
-    parameters: Refund,
-    success: Schema.Unknown,
-    key: isKeyed ? ({ orderId }) => orderId : undefined,
-    run
-  })
-
-const orElse = (first: ReturnType<typeof step>, second: ReturnType<typeof step>) => (params: typeof order) =>
-  Effect.catchTag(first.call(params), "TransientError", () => second.call(params))
+import { order, refundBasics, scenario, storeDown } from "../support/writes.ts"
+import { again, approveAll, counts, orElse, sequence, step } from "./pathsKit.ts"
 
 describe("a sequence with a key", () => {
   scenario("gets the refusal that it passed over again", function* () {
@@ -166,18 +143,6 @@ scenario("a sequence without a key starts afresh when its caller asks again", fu
 })
 
 describe("a call that the library runs again", () => {
-  const again = (tool: Tool.Any<Tool.Services<ReturnType<typeof step>>>) => {
-    let kept: KeptSteps | undefined
-    return Effect.suspend(() => {
-      const rerun = rerunPath("", "call-1", kept)
-      const keep = () => (kept = Schema.decodeUnknownSync(Schema.UndefinedOr(KeptSteps))(keptOf(rerun)))
-      return Effect.ensuring(callWith(tool as ReturnType<typeof step>, order, { rerun }), Effect.sync(keep))
-    })
-  }
-  const approveAll = Effect.flatMap(Approvals.pending(), (requests) =>
-    Effect.forEach(requests, ({ approvalId }) => Approvals.grant(approvalId, { by: "manager" }))
-  )
-
   scenario("takes one path, as a sequence without a key and as a wrapper", function* () {
     const [refund, credit] = [step("refund", ["rate-limit"]), step("credit")]
     yield* Effect.replicateEffect(again({ ...refund, call: orElse(refund, credit) }), 2)

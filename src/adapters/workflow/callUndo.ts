@@ -25,7 +25,7 @@ import { appliedAmong, rerunOf } from "./step.ts"
 const asOneCall = <R>(self: Effect.Effect<unknown, ToolError, R>, options: Rerun) =>
   Effect.withFiber((fiber) => {
     const call = beginCall(fiber, options)
-    const steps = openSteps(call, undefined, [options.rerun])
+    const steps = openSteps(call, fiber.id, undefined, [options.rerun])
     const exit = Effect.provideService(self, EnclosingCall, { call }).pipe(
       Effect.mapError((error) => forcedError(call, steps) ?? error),
       Effect.andThen(Effect.suspend(() => concludeSteps(call, steps))),

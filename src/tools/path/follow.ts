@@ -12,10 +12,9 @@ import { askIdOf, learn } from "./path.ts"
 import type { Entry, Step } from "./stored.ts"
 import { appendEntry, readEntry } from "./stored.ts"
 
-/** Each claim of a step adds one entry. */
-export const MAX_ENTRIES = 10_000
-
 const MAX_TRIES = 32
+const FIRST_POLL = 10
+const LONGEST_POLL = 500
 
 /** How often a step gives way, so that the steps which run beside it have begun before it takes them for left out. */
 const TICKS_FOR_SIBLINGS = 8
@@ -26,6 +25,8 @@ export interface OnPath {
   readonly step: Step
   /** How many steps the run had begun before this one. */
   readonly begunBefore: number
+  /** Whether an entry has been stored for the claim that comes next. */
+  isSaved: boolean
 }
 
 const unsent = Effect.mapError((error: Classified) => amend(error, { applied: "no" }))
@@ -33,13 +34,11 @@ const unsent = Effect.mapError((error: Classified) => amend(error, { applied: "n
 const contended = () => storeUnavailable("Other runs of this sequence kept changing its path. Nothing was sent.")
 
 const readNewEntries = Effect.fnUntraced(function* (path: Path, store: Service) {
-  for (; path.entries < MAX_ENTRIES; path.entries++) {
+  for (; ; path.entries++) {
     const entry = yield* readEntry(store, path.log, path.entries)
     if (entry === undefined) return
     learn(path, entry)
   }
-  const message = `This sequence has tried ${MAX_ENTRIES} writes, which is the limit. Nothing was sent.`
-  return yield* permanent({ code: "business_reject", message })
 })
 
 /** Reads what earlier runs have stored, once for each run. */
@@ -83,7 +82,8 @@ const append = Effect.fnUntraced(function* (path: Path, store: Service, entry: E
   if (!isStored) return yield* Effect.as(readNewEntries(path, store), false)
   learn(path, entry)
   path.entries++
-  path.unsaved.steps = path.unsaved.steps.filter((step) => !entry.steps.includes(step))
+  const saved = new Set(entry.steps)
+  path.unsaved.steps = path.unsaved.steps.filter((step) => !saved.has(step))
   path.unsaved.refusals = path.unsaved.refusals.filter((refusal) => !path.passedOver.has(askIdOf(refusal)))
   return true
 })
@@ -92,12 +92,19 @@ const append = Effect.fnUntraced(function* (path: Path, store: Service, entry: E
 export interface Detour {
   readonly error: Classified
   readonly isOffPath: boolean
+  /** The steps that an earlier run made, and that this one has not reached. */
+  readonly leftOut?: ReadonlyArray<Step>
 }
 
-/** Saves the path up to and including this step, which is about to be claimed, unless that would be a second path. */
+/**
+ * Saves the path up to and including this step, unless that would be a second path. Each claim needs an entry, which
+ * orders it against other runs. Until `isClaimNext`, an entry that says nothing new is left out, so that a step which
+ * waits for a person does not make its path longer each time that it is asked for.
+ */
 export const extendPath = Effect.fnUntraced(
-  function* (onPath: OnPath, store: Service): Effect.fn.Return<Detour | undefined, Classified> {
+  function* (onPath: OnPath, store: Service, isClaimNext: boolean): Effect.fn.Return<Detour | undefined, Classified> {
     const { path, step, begunBefore } = onPath
+    onPath.isSaved = false
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const refusal = path.passedOver.get(askIdOf(step))
       if (refusal) return { error: fromFailure(refusal.failure), isOffPath: false }
@@ -105,17 +112,37 @@ export const extendPath = Effect.fnUntraced(
 
       const unmet = unmetBefore(onPath)
       const made = yield* Effect.filter(unmet, (other) => isMadeOrFenced(path, store, other))
-      if (made.length > 0) return { error: offThePath(step, made), isOffPath: true }
+      if (made.length > 0) return { error: offThePath(step, made), isOffPath: true, leftOut: made }
       const passedOver = path.unsaved.refusals
         .filter((earlier) => earlier.begunBefore <= begunBefore && earlier.writeId !== step.writeId)
         .map(({ writeId, ask, failure }) => ({ writeId, ask, failure }))
       const entry = { steps: [...path.unsaved.steps, step], passedOver, dropped: unmet.map(({ writeId }) => writeId) }
-      if (yield* append(path, store, entry)) return undefined
+      const isKnown = path.steps.has(step.writeId) && entry.steps.length + passedOver.length + unmet.length === 1
+      if (isKnown && !isClaimNext) return undefined
+      onPath.isSaved = yield* append(path, store, entry)
+      if (onPath.isSaved) return undefined
     }
     return yield* contended()
   },
   (self, { path }) => path.oneAtATime.withPermit(unsent(self))
 )
+
+/**
+ * Parallel branches need not reach their steps in the same order in every run. So this waits, for at most `patience`
+ * milliseconds, until the run has asked for these steps. It says whether it has.
+ */
+export const awaitBranches = Effect.fnUntraced(function* (
+  { asks }: Path,
+  steps: ReadonlyArray<Step>,
+  patience: number
+): Effect.fn.Return<boolean> {
+  const hasArrived = () => steps.every(({ writeId }) => asks.has(writeId))
+  for (let left = patience, poll = FIRST_POLL; !hasArrived(); left -= poll, poll = Math.min(poll * 2, LONGEST_POLL)) {
+    if (left <= 0) return false
+    yield* Effect.sleep(Math.min(poll, left))
+  }
+  return true
+})
 
 /** Saves every refusal that is left as passed over. The sequence has succeeded, or has gone on to another step. */
 export const closePath = Effect.fnUntraced(

@@ -19,8 +19,8 @@ export interface Path {
   readonly steps: Map<string, Step & { readonly place: number }>
   /** The write ids of the steps on the path that this run has neither made nor is making. */
   readonly unmet: Set<string>
-  /** The write ids that this run has made or is making. */
-  readonly met: Set<string>
+  /** The writes that this run has made or is making, by write id. Each has the step that first asked for it. */
+  readonly met: Map<string, Step>
   /** By `askIdOf`. */
   readonly passedOver: Map<string, PassedOver>
   /** How often this run has asked for each write. */
@@ -75,7 +75,7 @@ const makePath = (log: Log, isRerun: boolean): Path => ({
   entries: 0,
   steps: new Map(),
   unmet: new Set(),
-  met: new Set(),
+  met: new Map(),
   passedOver: new Map(),
   asks: new Map(),
   begun: 0,

@@ -9,6 +9,7 @@ import { cannotInquire, readRecord } from "../../writes/protocol.ts"
 import { isIn, mayHaveLanded } from "../../writes/reading.ts"
 import type { Written } from "../../writes/replay.ts"
 import { replay } from "../../writes/replay.ts"
+import type { WriteStatus } from "../../writes/status.ts"
 import { noteRecord } from "../../writes/status.ts"
 import type { Intent } from "../../writes/transitions.ts"
 import { settledRecord } from "../../writes/transitions.ts"
@@ -17,15 +18,20 @@ import type { OnPath } from "./follow.ts"
 import { loadPath } from "./follow.ts"
 import type { Path } from "./path.ts"
 import { askIdOf, countAsk, stepOf } from "./path.ts"
-import type { MadeStep } from "./stored.ts"
+import type { MadeStep, Step } from "./stored.ts"
 
 /** In characters of JSON. A history or an engine keeps no larger result of a step. */
 const MAX_KEPT_RESULT = 32_000
 
+const meet = ({ met, unmet }: Path, step: Step): void => {
+  if (!met.has(step.writeId)) met.set(step.writeId, step)
+  unmet.delete(step.writeId)
+}
+
 export const beginStep = (path: Path, intent: Intent): OnPath => {
-  path.met.add(intent.writeId)
-  path.unmet.delete(intent.writeId)
-  return { path, step: stepOf(intent, countAsk(path, intent.writeId)), begunBefore: path.begun++ }
+  const step = stepOf(intent, countAsk(path, intent.writeId))
+  meet(path, step)
+  return { path, step, begunBefore: path.begun++, isSaved: false }
 }
 
 /** Stands in for the record of a step that was made, and has been pruned since. */
@@ -55,9 +61,11 @@ export const answerFromPath = Effect.fnUntraced(function* <P, A, R>(
   if (!path.isRerun || !isIn(record, "Applied") || record.paramsHash !== known?.paramsHash) return undefined
 
   // The same call may compute other parameters when it runs again, such as a timestamp. It still means the same write.
-  const intent = { ...call.intent, paramsHash: record.paramsHash }
+  // But if one run asks with two sets of parameters, the second is a conflict.
+  const isSameWrite = (path.met.get(step.writeId) ?? step).paramsHash === step.paramsHash
+  const intent = isSameWrite ? { ...call.intent, paramsHash: record.paramsHash } : call.intent
   noteRecord(call.status, record)
-  call.status.state = "applied"
+  if (isSameWrite) call.status.state = "applied"
   return yield* replay({ ...call, intent }, record, false)
 })
 
@@ -66,6 +74,7 @@ export const noteMade = Effect.fnUntraced(function* <P, A, R>(
   { write, intent }: WriteCall<P, A, R>,
   { value, madeAt }: Written<A>
 ): Effect.fn.Return<void> {
+  meet(path, step)
   const known = path.steps.get(step.writeId)
   if (known === undefined) path.unsaved.steps.push(step)
   // A write that is asked for again at once was retried, and not passed over.
@@ -80,10 +89,12 @@ export const noteMade = Effect.fnUntraced(function* <P, A, R>(
 })
 
 /** `refusal` is the step's error, if the write itself was refused. */
-export const noteNotMade = ({ path, step }: OnPath, refusal: Classified | undefined): void => {
+export const noteNotMade = ({ path, step }: OnPath, status: WriteStatus, refusal: Classified | undefined): void => {
   const { writeId, ask } = step
-  path.met.delete(writeId)
+  const isFirstAsk = path.met.get(writeId) === step
+  // An idempotent write that may have landed stays on the path, and this run has not left it out.
+  if (isFirstAsk && !status.mayHaveLanded) path.met.delete(writeId)
   if (path.passedOver.has(askIdOf(step))) return
-  if (path.steps.has(writeId)) path.unmet.add(writeId)
+  if (path.steps.has(writeId) && !path.met.has(writeId)) path.unmet.add(writeId)
   if (refusal) path.unsaved.refusals.push({ writeId, ask, failure: toFailure(refusal), begunBefore: path.begun })
 }

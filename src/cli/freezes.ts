@@ -5,11 +5,12 @@ import * as Effect from "effect/Effect"
 import { Stdio } from "effect/Stdio"
 import type { Freeze, FreezeTarget } from "../operations/freezes.ts"
 import * as Freezes from "../operations/freezes.ts"
+import * as Writes from "../operations/Writes.ts"
 import { escapeControls } from "../redaction/text.ts"
 import { confirm, signatureFlags, signerOf } from "./deciding.ts"
 import { columns, shorten, time } from "./layout.ts"
 import { problem } from "./problems.ts"
-import { textFlag, toggle, withStore } from "./root.ts"
+import { textFlag, toggle, warn, withStore } from "./root.ts"
 
 const targetFlags = {
   scope: textFlag("scope", "SCOPE", "Only this scope, such as a tenant").pipe(Flag.withDefault(undefined)),
@@ -33,6 +34,19 @@ const confirmOnTerminal = Effect.fnUntraced(function* (question: string, yes: bo
   if (!yes && (yield* Stdio.use((stdio) => stdio.stdinIsTerminal))) yield* confirm(question)
 })
 
+const NOTHING_MATCHES =
+  "The freeze is in force, but the store has no write with that scope or tool. Check the spelling. To stop a sequence, freeze the tools of its steps."
+
+/** A misspelt name stops nothing, while the person believes that it has. The search must not hold up the answer. */
+const warnIfNothingMatches = ({ scope, tool }: FreezeTarget) =>
+  scope === undefined && tool === undefined
+    ? Effect.void
+    : Writes.list({ scope, tool, limit: 1 }).pipe(
+        Effect.timeout("2 seconds"),
+        Effect.flatMap((found) => (found.length === 0 ? warn(NOTHING_MATCHES) : Effect.void)),
+        Effect.ignore
+      )
+
 const listFreezes = (freezes: ReadonlyArray<Freeze>, lifted: boolean): Array<string> =>
   columns([
     ["FROZEN", "SCOPE", "TOOL", "BY", ...(lifted ? ["LIFTED", "LIFTED BY"] : []), "NOTE"],
@@ -54,6 +68,7 @@ export const freeze = Command.make("freeze", { ...targetFlags, ...signatureFlags
       const by = yield* signerOf(input)
       yield* confirmOnTerminal(`Freeze ${describeTarget(input)}, by ${by}?`, yes)
       const standing = yield* Freezes.freeze({ scope, tool }, { by, note })
+      yield* warnIfNothingMatches(input)
       const lines = [
         `Frozen: ${describeTarget(input)}, by ${standing.by}, since ${time(standing.frozenAt)}.`,
         "Every process stops sending them within 2 seconds. A send that has begun is finished."

@@ -1,5 +1,6 @@
 import { Effect } from "effect"
 import { expect, it } from "vitest"
+import { recordOf } from "../fixtures/records.ts"
 import { describeOnBoth } from "../support/postgresAndSqlite.ts"
 import { cli, seed } from "./support.ts"
 
@@ -29,6 +30,13 @@ describeOnBoth("the commands for freezes", ({ fresh }) => {
     expect(JSON.parse((await run(["freezes", "--lifted", "--json"])).out).freezes).toMatchObject([
       { tool: "refund", by: "on-call", lifted: { by: "lead", note: "Mended" } }
     ])
+  })
+
+  it("warn of a tool that has made no write, since its name may be misspelt", async () => {
+    const db = await seed(await fresh(), recordOf(1, { tool: "refund" }))
+    expect(await cli(["freeze", "--tool", "refund", "--db", db])).toMatchObject({ code: 0, err: "" })
+    const misspelt = await cli(["freeze", "--tool", "refnud", "--db", db])
+    expect(misspelt).toMatchObject({ code: 0, err: expect.stringContaining("Check the spelling") })
   })
 
   it("change nothing for another target, an empty tool, or the answer no", async () => {

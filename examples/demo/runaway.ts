@@ -6,7 +6,12 @@ import { dollars, sumOf } from "./comparison.ts"
 import { askerOf, note, say, scene } from "./timeline.ts"
 
 export const playRunaway = Effect.gen(function* () {
-  const bank = yield* startBank({ fault: ({ orderId }) => void note("bank", `pays ${orderId}`) })
+  const bank = yield* startBank({
+    fault: ({ orderId }) => {
+      note("bank", `pays ${orderId}`)
+      return undefined
+    }
+  })
   const goodwill = Tool.write({
     name: "goodwill_refund",
     description: "Refund an order as a gesture of goodwill",

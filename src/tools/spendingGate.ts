@@ -100,7 +100,10 @@ export const spendingGateOf = <P, A, R>(
     ),
     receive: (result) => {
       if (result._tag === "Lost") return { _tag: "Beaten" }
-      if (result._tag === "Claimed") return void recordClaim(plan.charges, result.used, services)
+      if (result._tag === "Claimed") {
+        recordClaim(plan.charges, result.used, services)
+        return undefined
+      }
       found = { version: previous?.version, used: result.used }
       const { refusal } = judge(plan, result.used)
       return refusal ? { _tag: "Stopped", error: refusal } : { _tag: "Beaten" }

@@ -36,7 +36,9 @@ const watches = /* @__PURE__ */ new WeakMap<Freezes, Watch>()
 let localChanges = 0
 
 /** Makes every reading in this process out of date, so that a freeze which was set or lifted here holds at once. */
-export const forgetReadings: Effect.Effect<void> = /* @__PURE__ */ Effect.sync(() => void localChanges++)
+export const forgetReadings: Effect.Effect<void> = /* @__PURE__ */ Effect.sync(() => {
+  localChanges++
+})
 
 /** A reading from before a change, or from before the clock was put back, has no age that can be trusted. */
 const ageOf = (reading: Reading | undefined, now: number): number =>

@@ -4,6 +4,7 @@ import type * as Response from "effect/ai/Response"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import type { PermanentError } from "../../errors/colours.ts"
 import { permanent } from "../../errors/construct.ts"
 import { safeText } from "../../redaction/text.ts"
@@ -55,7 +56,7 @@ export const assistantMessage = (parts: ReadonlyArray<Response.AnyPart>, before:
   }
   const content = Prompt.fromResponseParts(parts)
     .content.flatMap((message) => (message.role === "assistant" ? message.content : []))
-    .map((part) => (isOurs(part) ? { ...part, id: claim(part.id), params: asObject(part.params) } : part))
+    .map((part) => (isOurs(part) ? Struct.assign(part, { id: claim(part.id), params: asObject(part.params) }) : part))
   return Prompt.assistantMessage({ content })
 }
 

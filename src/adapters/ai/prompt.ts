@@ -3,6 +3,7 @@
  * depends only on that message and earlier ones, so a provider's cache and signatures stay valid as the history grows.
  */
 import * as Prompt from "effect/ai/Prompt"
+import * as Struct from "effect/Struct"
 import type { Messages } from "./history.ts"
 import { isOurs, userMessage } from "./history.ts"
 import { MARK } from "./mark.ts"
@@ -34,24 +35,24 @@ const paired = (messages: Messages, { names, replacesEveryId }: Sending): Messag
     if (taken.has(id)) id = plainId(`${id} ${taken.size}`)
     taken.add(id)
     unanswered.push({ stored: call.id, sent: id })
-    return { ...call, id, name: sendableName(call.name, names) }
+    return Struct.assign(call, { id, name: sendableName(call.name, names) })
   }
 
   const sendResult = (part: Prompt.ToolMessagePart): Array<Prompt.ToolMessagePart> => {
     if (part.type !== "tool-result" || part.providerExecuted) return [part]
     const at = unanswered.findIndex(({ stored }) => stored === part.id)
-    return at < 0 ? [] : unanswered.splice(at, 1).map(({ sent }) => ({ ...part, id: sent }))
+    return at < 0 ? [] : unanswered.splice(at, 1).map(({ sent }) => Struct.assign(part, { id: sent }))
   }
 
   return messages.flatMap((message): Messages => {
     if (message.role === "tool") {
       const content = message.content.flatMap(sendResult)
-      return content.length === 0 ? [] : [{ ...message, content }]
+      return content.length === 0 ? [] : [Prompt.toolMessage({ content, options: message.options })]
     }
     if (message.role !== "assistant") return [message]
     unanswered = []
     const content = message.content.map((part) => (isOurs(part) ? sendCall(part, MARK in message.options) : part))
-    return [{ ...message, content }]
+    return [Prompt.assistantMessage({ content, options: message.options })]
   })
 }
 

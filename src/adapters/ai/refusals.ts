@@ -2,7 +2,7 @@
  * Recognises when a provider refuses a history's call ids or its signed reasoning, since a changed request can mend
  * both. Providers have no error code for either, so this reads their messages.
  */
-import type * as Prompt from "effect/ai/Prompt"
+import * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import * as Struct from "effect/Struct"
 import type { Classified } from "../../errors/colours.ts"
@@ -40,7 +40,7 @@ const unlinked = <Part extends Prompt.AssistantMessagePart>(part: Part): Part =>
   for (const [provider, link] of Object.entries(LINKS)) {
     if (Predicate.isObject(options[provider])) options[provider] = Struct.omit(objectAt(options, provider), [link])
   }
-  return { ...part, options }
+  return Object.assign({}, part, { options })
 }
 
 /** Removes all signed reasoning, since each signature also covers the reasoning before it. */
@@ -48,5 +48,5 @@ export const withoutSignedReasoning = (messages: Messages): Messages =>
   messages.flatMap((message): Messages => {
     if (!hasSignedReasoning(message)) return [message]
     const content = message.content.filter((part) => part.type !== "reasoning").map(unlinked)
-    return content.length === 0 ? [] : [{ ...message, content }]
+    return content.length === 0 ? [] : [Prompt.assistantMessage({ content, options: message.options })]
   })

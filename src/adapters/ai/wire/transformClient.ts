@@ -74,7 +74,9 @@ const mendReply = Effect.fnUntraced(function* (reply: Reply): Effect.fn.Return<R
   if (reply.status >= 300) return reply
 
   const watch = yield* CurrentWatch
-  const noteLengthLimit = () => void (watch && (watch.reachedLengthLimit = true))
+  const noteLengthLimit = () => {
+    if (watch) watch.reachedLengthLimit = true
+  }
   const mending = { format: asked.format, exchange: { names: new Set(names), noteLengthLimit }, watch }
   const fail = (error: Breakdown | Failure) => (error instanceof Breakdown ? failureOf(reply, error) : error)
   if (asked.body.stream !== true) {

@@ -71,7 +71,7 @@ describe.each(casesOf("responses"))("OpenAI's responses, $mode", (setting) => {
       const unlisted = responses({ calls, with: { output: [] } })
       yield* asksAgain(
         setting,
-        edited(unlisted, (event) => (event.type.endsWith(".done") ? [] : event))
+        edited(unlisted, (event) => (String(event.type).endsWith(".done") ? [] : event))
       )
     })
   )

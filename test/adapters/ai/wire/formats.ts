@@ -1,5 +1,7 @@
 /** Replies in each wire format, whole and as events. */
-export type Json = Record<string, any>
+import { textOf } from "../../../../src/adapters/ai/wire/json.ts"
+
+export type Json = Record<string, unknown>
 
 export interface Said {
   readonly text?: string
@@ -26,7 +28,7 @@ export const sse = (events: Wire["events"]): string =>
   events
     .map((event) => {
       if (typeof event === "string") return `data: ${event}\n\n`
-      return `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`
+      return `${event.type ? `event: ${textOf(event.type)}\n` : ""}data: ${JSON.stringify(event)}\n\n`
     })
     .join("")
 
@@ -104,7 +106,7 @@ export const responses = ({ text, calls = [], with: { refusal, ...fields } = {} 
         { type: "response.function_call_arguments.done", arguments: item.arguments }
       ])
     ),
-    { type: `response.${whole.status}`, response: whole }
+    { type: `response.${textOf(whole.status)}`, response: whole }
   ]
   return { whole, events: events.map((event, sequence_number) => ({ ...event, sequence_number })) }
 }

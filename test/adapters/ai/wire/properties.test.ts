@@ -4,6 +4,7 @@ import { Effect, Layer, Random } from "effect"
 import { HttpClient, HttpClientRequest, HttpClientResponse } from "effect/http"
 import { Breaker } from "effect-triage"
 import { Agent } from "effect-triage/ai"
+import { objectAt, objectsAt, textOf } from "../../../../src/adapters/ai/wire/json.ts"
 import { runAgent } from "../support.ts"
 import type { Json } from "./formats.ts"
 import { sse } from "./formats.ts"
@@ -19,12 +20,14 @@ const PATHS = { compat: "chat/completions", responses: "responses", anthropic: "
 const SHARE_FOR_AGENT = 0.02
 
 /** The calls of a whole reply in any format, in the form in which the tools record them. */
-const callsIn = (reply: Json): Array<string> =>
-  (reply.choices?.[0].message.tool_calls ?? reply.output ?? reply.content ?? []).map((item: Json) => {
-    const { name, input, arguments: text } = item.function ?? item
-    const { orderId, cents } = input ?? JSON.parse(text)
-    return `${name} ${orderId} ${cents}`
+const callsIn = (reply: Json): Array<string> => {
+  const toolCalls = objectsAt(objectAt(objectAt(reply, "choices"), "message"), "tool_calls")
+  const functions = toolCalls.map((call) => objectAt(call, "function"))
+  return [...functions, ...objectsAt(reply, "output"), ...objectsAt(reply, "content")].map((call) => {
+    const { orderId, cents } = call.input ?? JSON.parse(textOf(call.arguments))
+    return `${textOf(call.name)} ${orderId} ${cents}`
   })
+}
 
 const randomCall = Effect.fnUntraced(function* (id: string) {
   const [name, orderId] = [

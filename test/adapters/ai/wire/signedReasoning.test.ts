@@ -4,6 +4,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Confirmations, Toolbox, Verdict } from "effect-triage"
 import type { Agent } from "effect-triage/ai"
+import { objectAt, objectsAt, textOf } from "../../../../src/adapters/ai/wire/json.ts"
 import { makeShop } from "../support.ts"
 import type { Json, Said, Wire } from "./formats.ts"
 import { anthropic, chat, chunk, refundCall } from "./formats.ts"
@@ -16,14 +17,14 @@ const signatureOf = (tools: unknown, messages: ReadonlyArray<Json>) =>
     .digest("hex")
 
 const signaturesIn = (message: Json): Array<string> =>
-  [message.content, message.reasoning_details].flat().flatMap((block) => block?.signature ?? [])
+  [...objectsAt(message, "content"), ...objectsAt(message, "reasoning_details")].flatMap((block) => textOf(block.signature) || [])
 
 const signedReply = (api: Api, said: Said, signature: string): Wire => {
   if (api === "anthropic") return anthropic({ ...said, thinking: [{ type: "thinking", thinking: "Hmm.", signature }] })
   const { whole, events } = chat(said)
   const details = [{ type: "reasoning.text", index: 0, text: "Hmm.", format: "unknown", signature }]
   const reasoning = { reasoning: "Hmm.", reasoning_details: details }
-  Object.assign(whole.choices[0].message, reasoning)
+  Object.assign(objectAt(objectAt(whole, "choices"), "message"), reasoning)
   return { whole, events: [chunk(reasoning), ...events] }
 }
 
@@ -46,7 +47,7 @@ describe.each(casesOf("compat", "openrouter", "anthropic"))("$api, $mode", (sett
       refused.push(request)
       return refusal(BAD_SIGNATURE)
     })
-    const signaturesSent = () => started.requests.at(-1)?.messages.flatMap(signaturesIn).length
+    const signaturesSent = () => objectsAt(started.requests.at(-1), "messages").flatMap(signaturesIn).length
     return { ...started, refused, signaturesSent }
   })
 

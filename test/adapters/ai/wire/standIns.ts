@@ -8,6 +8,7 @@ import type { Prompt, Response } from "effect/ai"
 import { Sse } from "effect/encoding"
 import { HttpClient, HttpClientError, HttpClientRequest } from "effect/http"
 import { Agent } from "effect-triage/ai"
+import { objectAt, objectsAt, textOf } from "../../../../src/adapters/ai/wire/json.ts"
 import type { Json } from "./formats.ts"
 
 type Part = Response.StreamPartEncoded & Response.PartEncoded
@@ -61,24 +62,27 @@ const standIn = (dialect: Dialect) => (apiUrl: string) =>
     })
   )
 
-const finish = (reason: Response.FinishReason, usage: Json | undefined): Part => ({
-  type: "finish",
-  reason,
-  usage: { inputTokens: { total: usage?.input_tokens }, outputTokens: { total: usage?.output_tokens } }
-})
+const finish = (reason: Response.FinishReason, holder: Json): Part => {
+  const usage: { input_tokens?: number; output_tokens?: number } = objectAt(holder, "usage")
+  return {
+    type: "finish",
+    reason,
+    usage: { inputTokens: { total: usage.input_tokens }, outputTokens: { total: usage.output_tokens } }
+  }
+}
 
-const callOf = (id: string, name: string, params: unknown): Part => ({ type: "tool-call", id, name, params })
+const callOf = (id: unknown, name: unknown, params: unknown): Part => ({ type: "tool-call", id: textOf(id), name: textOf(name), params })
 
 const partsIn = ({ content }: Prompt.Message): ReadonlyArray<Prompt.Part | { type: "text"; text: string }> =>
   typeof content === "string" ? [{ type: "text", text: content }] : content
 
 const endOfResponse = (response: Json, hasCalls: boolean) => {
-  const reason = response.incomplete_details?.reason
-  if (reason === "content_filter") return finish("content-filter", response.usage)
-  return finish(hasCalls ? "tool-calls" : reason ? "unknown" : "stop", response.usage)
+  const { reason } = objectAt(response, "incomplete_details")
+  if (reason === "content_filter") return finish("content-filter", response)
+  return finish(hasCalls ? "tool-calls" : reason ? "unknown" : "stop", response)
 }
 
-const functionCall = (item: Json) => callOf(item.call_id, item.name, JSON.parse(item.arguments))
+const functionCall = (item: Json) => callOf(item.call_id, item.name, JSON.parse(textOf(item.arguments)))
 
 export const openAiModel = standIn({
   path: "/responses",
@@ -92,17 +96,19 @@ export const openAiModel = standIn({
     )
   }),
   whole: (response) => {
-    const output: Array<Json> = response.output
+    const output = objectsAt(response, "output")
     const calls = output.filter(({ type }) => type === "function_call").map(functionCall)
-    const texts = output.flatMap((item) => item.content ?? []).map(({ text = "" }) => ({ type: "text", text }) as const)
+    const texts = output.flatMap((item) => objectsAt(item, "content")).map(({ text }) => ({ type: "text", text: textOf(text) }) as const)
     return [...texts, ...calls, endOfResponse(response, calls.length > 0)]
   },
   streamed: () => {
     let hasCalls = false
-    return ({ type, item, delta, response }) => {
+    return (event) => {
+      const [type, delta] = [textOf(event.type), textOf(event.delta)]
+      const [item, response] = [objectAt(event, "item"), objectAt(event, "response")]
       if (type === "response.completed" || type === "response.incomplete") return [endOfResponse(response, hasCalls)]
       if (type === "response.output_text.delta") return [{ type: "text-delta", id: "text", delta }]
-      if (item?.type === "message") return [{ type: type.endsWith("added") ? "text-start" : "text-end", id: "text" }]
+      if (item.type === "message") return [{ type: type.endsWith("added") ? "text-start" : "text-end", id: "text" }]
       if (type !== "response.output_item.done" || item.type !== "function_call") return []
       hasCalls = true
       return [functionCall(item)]
@@ -117,7 +123,7 @@ const stopReasons: Record<string, Response.FinishReason> = {
   refusal: "content-filter"
 }
 
-const signed = (signature: string) => ({ anthropic: { info: { type: "thinking", signature } } })
+const signed = (signature: unknown) => ({ anthropic: { info: { type: "thinking", signature: textOf(signature) } } })
 
 const blockOf = (part: ReturnType<typeof partsIn>[number]): Array<Json> => {
   if (part.type === "text") return [{ type: "text", text: part.text }]
@@ -125,7 +131,7 @@ const blockOf = (part: ReturnType<typeof partsIn>[number]): Array<Json> => {
   if (part.type === "tool-result")
     return [{ type: "tool_result", tool_use_id: part.id, content: JSON.stringify(part.result) }]
   if (part.type !== "reasoning") return []
-  return [{ type: "thinking", thinking: part.text, signature: (part.options as Json).anthropic.info.signature }]
+  return [{ type: "thinking", thinking: part.text, signature: objectAt(objectAt(part.options, "anthropic"), "info").signature }]
 }
 
 export const anthropicModel = standIn({
@@ -136,28 +142,31 @@ export const anthropicModel = standIn({
       content: partsIn(message).flatMap(blockOf)
     }))
   }),
-  whole: ({ content, stop_reason, usage }) => [
-    ...content.map((block: Json): Response.PartEncoded => {
+  whole: (message) => [
+    ...objectsAt(message, "content").map((block): Response.PartEncoded => {
       if (block.type === "tool_use") return callOf(block.id, block.name, block.input)
-      if (block.type === "text") return { type: "text", text: block.text }
-      return { type: "reasoning", text: block.thinking, metadata: signed(block.signature) }
+      if (block.type === "text") return { type: "text", text: textOf(block.text) }
+      return { type: "reasoning", text: textOf(block.thinking), metadata: signed(block.signature) }
     }),
-    finish(stopReasons[stop_reason] ?? "unknown", usage)
+    finish(stopReasons[textOf(message.stop_reason)] ?? "unknown", message)
   ],
   streamed: () => {
     let block: Json = {}
-    return ({ type, index, content_block, delta, usage }) => {
-      if (type === "message_delta") return [finish(stopReasons[delta.stop_reason] ?? "unknown", usage)]
+    let input = ""
+    return (event) => {
+      const [type, delta] = [textOf(event.type), objectAt(event, "delta")]
+      if (type === "message_delta") return [finish(stopReasons[textOf(delta.stop_reason)] ?? "unknown", event)]
       if (!type.startsWith("content_block")) return []
-      block = content_block ?? block
+      const isStart = type === "content_block_start"
+      if (isStart) [block, input] = [objectAt(event, "content_block"), ""]
       if (block.type === "tool_use") {
-        block.json = (block.json ?? "") + (delta?.partial_json ?? "")
-        return type === "content_block_stop" ? [callOf(block.id, block.name, JSON.parse(block.json || "{}"))] : []
+        input += textOf(delta.partial_json)
+        return type === "content_block_stop" ? [callOf(block.id, block.name, JSON.parse(input || "{}"))] : []
       }
-      const [kind, id] = [block.type === "text" ? ("text" as const) : ("reasoning" as const), String(index)]
-      if (type !== "content_block_delta") return [{ type: content_block ? `${kind}-start` : `${kind}-end`, id }]
+      const [kind, id] = [block.type === "text" ? ("text" as const) : ("reasoning" as const), String(event.index)]
+      if (type !== "content_block_delta") return [{ type: isStart ? `${kind}-start` : `${kind}-end`, id }]
       const metadata = delta.signature ? signed(delta.signature) : {}
-      return [{ type: `${kind}-delta`, id, delta: delta.text ?? delta.thinking ?? "", metadata }]
+      return [{ type: `${kind}-delta`, id, delta: textOf(delta.text ?? delta.thinking), metadata }]
     }
   }
 })

@@ -5,9 +5,9 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { NodeHttpServer } from "@effect/platform-node"
 import { expect, it } from "@effect/vitest"
-import { Effect, Latch, Layer, Schedule, Stream } from "effect"
+import { Effect, Latch, Layer, Stream } from "effect"
 import { HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
-import { Breaker, Classify, Confirmations, Tool, Toolbox, Verdict } from "effect-triage"
+import { Breaker, Classify, Confirmations, Tool, Toolbox } from "effect-triage"
 import { Agent } from "effect-triage/ai"
 import { startChatMock } from "../../../examples/support/chatMock.ts"
 import { reply, serve } from "../../../examples/support/loopback.ts"
@@ -15,20 +15,21 @@ import { Receipt, Refund } from "../../../examples/support/shop.ts"
 import { storeAt } from "../../fixtures/sqlClient.ts"
 import { provider, refundOf } from "./support.ts"
 
-it.live("a client that hangs up in mid-refund goes on with its next message, and the refund is paid once", () =>
+it.live("a refund whose client hangs up is finished and paid once, and the chat goes on", () =>
   Effect.gen(function* () {
     const folder = mkdtempSync(join(tmpdir(), "triage-chat-"))
     yield* Effect.addFinalizer(() => Effect.sync(() => rmSync(folder, { recursive: true })))
-    const [paying, ended] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
+    const [paying, mayAnswer, ended] = [Latch.makeUnsafe(), Latch.makeUnsafe(), Latch.makeUnsafe()]
     const ledger: Array<string | undefined> = []
-    // It pays every POST, whatever its key, and never answers one.
-    const bankUrl = yield* serve(({ method, url }, response) => {
-      if (method === "GET") return reply(response, 200, ledger.includes(url))
+    // It pays every request, whatever its key, and answers only after the client has hung up.
+    const bankUrl = yield* serve(async ({ url }, response) => {
       ledger.push(url)
-      return paying.openUnsafe()
+      paying.openUnsafe()
+      await Effect.runPromise(mayAnswer.await)
+      reply(response, 200, {})
     })
-    const bank = (method: string, key: string) =>
-      Classify.tryPromise(async (signal) => (await fetch(`${bankUrl}/${key}`, { method, signal })).json())
+    const pay = (key: string) =>
+      Classify.tryPromise(async (signal) => (await fetch(`${bankUrl}/${key}`, { method: "POST", signal })).json())
     const paid = { receipt: "R-1" }
     const refund = Tool.write({
       name: "refund",
@@ -37,9 +38,7 @@ it.live("a client that hangs up in mid-refund goes on with its next message, and
       success: Receipt,
       scoped: true,
       key: ({ orderId }) => orderId,
-      run: (_, { idempotencyKey }) => Effect.as(bank("POST", idempotencyKey), paid),
-      verify: (_, { idempotencyKey }) =>
-        Effect.map(bank("GET", idempotencyKey), (found) => (found ? Verdict.applied(paid) : Verdict.absent))
+      run: (_, { idempotencyKey }) => Effect.as(pay(idempotencyKey), paid)
     })
     const mock = yield* startChatMock([
       { text: "One moment, please.", calls: [refundOf("A")] },
@@ -77,14 +76,9 @@ it.live("a client that hangs up in mid-refund goes on with its next message, and
     expect(new TextDecoder().decode(first?.value)).toMatch(/^One /)
     yield* paying.await
     hangUp.abort()
+    yield* Effect.andThen(Effect.sleep(200), mayAnswer.open)
     yield* ended.await
-    const pending = Effect.provideContext(Confirmations.pending(), context)
-    const untilListed = {
-      until: (writes: Array<unknown>) => writes.length > 0,
-      schedule: Schedule.spaced(20),
-      times: 500
-    }
-    expect(yield* Effect.repeat(pending, untilListed)).toHaveLength(1)
+    expect(yield* Effect.provideContext(Confirmations.pending(), context)).toEqual([])
 
     expect(yield* Effect.promise(async () => (await post("Hello?")).text())).toBe("Your refund is paid.")
     expect(mock.requests[2]?.results).toMatchObject(Array(2).fill({ result: paid, replayed: true }))

@@ -26,7 +26,7 @@ const asksAgain = Effect.fnUntraced(function* (setting: Setting, reply: Wire | {
 })
 
 const edited = ({ events }: Wire, edit: (event: Json) => Json | Array<Json>) => ({
-  body: sse((events as Array<Json>).flatMap(edit))
+  body: sse((events as Array<Json>).flatMap<Json>(edit))
 })
 
 describe.each(casesOf("responses"))("OpenAI's responses, $mode", (setting) => {

@@ -41,7 +41,7 @@ export const chunk = (delta: Json, finish_reason?: string): Json => ({
 })
 
 export const chat = ({ text, calls = [], with: fields }: Said): Wire => {
-  const finish_reason = fields?.finish_reason ?? (calls.length > 0 ? "tool_calls" : "stop")
+  const finish_reason = textOf(fields?.finish_reason) || (calls.length > 0 ? "tool_calls" : "stop")
   const usage = { prompt_tokens: 7, completion_tokens: 5, total_tokens: 12 }
   const tool_calls = calls.map(({ id, name, pieces }) => ({
     id,

@@ -17,7 +17,9 @@ const signatureOf = (tools: unknown, messages: ReadonlyArray<Json>) =>
     .digest("hex")
 
 const signaturesIn = (message: Json): Array<string> =>
-  [...objectsAt(message, "content"), ...objectsAt(message, "reasoning_details")].flatMap((block) => textOf(block.signature) || [])
+  [...objectsAt(message, "content"), ...objectsAt(message, "reasoning_details")].flatMap(
+    (block) => textOf(block.signature) || []
+  )
 
 const signedReply = (api: Api, said: Said, signature: string): Wire => {
   if (api === "anthropic") return anthropic({ ...said, thinking: [{ type: "thinking", thinking: "Hmm.", signature }] })

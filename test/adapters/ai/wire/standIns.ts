@@ -71,7 +71,12 @@ const finish = (reason: Response.FinishReason, holder: Json): Part => {
   }
 }
 
-const callOf = (id: unknown, name: unknown, params: unknown): Part => ({ type: "tool-call", id: textOf(id), name: textOf(name), params })
+const callOf = (id: unknown, name: unknown, params: unknown): Part => ({
+  type: "tool-call",
+  id: textOf(id),
+  name: textOf(name),
+  params
+})
 
 const partsIn = ({ content }: Prompt.Message): ReadonlyArray<Prompt.Part | { type: "text"; text: string }> =>
   typeof content === "string" ? [{ type: "text", text: content }] : content
@@ -98,7 +103,9 @@ export const openAiModel = standIn({
   whole: (response) => {
     const output = objectsAt(response, "output")
     const calls = output.filter(({ type }) => type === "function_call").map(functionCall)
-    const texts = output.flatMap((item) => objectsAt(item, "content")).map(({ text }) => ({ type: "text", text: textOf(text) }) as const)
+    const texts = output
+      .flatMap((item) => objectsAt(item, "content"))
+      .map(({ text }) => ({ type: "text", text: textOf(text) }) as const)
     return [...texts, ...calls, endOfResponse(response, calls.length > 0)]
   },
   streamed: () => {
@@ -131,7 +138,13 @@ const blockOf = (part: ReturnType<typeof partsIn>[number]): Array<Json> => {
   if (part.type === "tool-result")
     return [{ type: "tool_result", tool_use_id: part.id, content: JSON.stringify(part.result) }]
   if (part.type !== "reasoning") return []
-  return [{ type: "thinking", thinking: part.text, signature: objectAt(objectAt(part.options, "anthropic"), "info").signature }]
+  return [
+    {
+      type: "thinking",
+      thinking: part.text,
+      signature: objectAt(objectAt(part.options, "anthropic"), "info").signature
+    }
+  ]
 }
 
 export const anthropicModel = standIn({

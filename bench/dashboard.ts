@@ -9,6 +9,7 @@ import { idOf, recordOf } from "../test/fixtures/records.ts"
 import { storeAt } from "../test/fixtures/sqlClient.ts"
 import { onEachDatabase } from "./support/databases.ts"
 import { median } from "./support/measure.ts"
+import { insertPaidRefunds, START } from "./support/paidRefunds.ts"
 
 const [SETTLED, IN_DOUBT, AWAITING, TENANTS] = [1_000_000, 9000, 1000, 50]
 const ROUNDS = 11
@@ -27,26 +28,21 @@ const refund = Tool.write({
 const fill = Effect.gen(function* () {
   const [store, sql] = [yield* IdempotencyStore.IdempotencyStore, yield* SqlClient.SqlClient]
   const isPg = sql.onDialectOrElse({ pg: () => true, orElse: () => false })
-  const id = sql.literal(isPg ? "md5(random()::text)" : "lower(hex(randomblob(16)))")
-  const { claimedAt, ...settled } = recordOf(0, { state: { _tag: "Applied", result: '{"receipt":"R-1"}' } })
   const each = <E, R>(count: number, make: (n: number, scope: string) => Effect.Effect<unknown, E, R>) =>
     Effect.forEach(Array(count).keys(), (n) => make(n, `shop-${n % TENANTS}`), { concurrency: 32, discard: true })
 
-  // The writes in doubt are scattered among the settled ones, on disk too.
-  const [batches, failure] = [100, { code: "timeout", message: "refund timed out after 30000 ms." }]
-  for (let batch = 0; batch < batches; batch++) {
-    yield* sql`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${SETTLED / batches})
-      INSERT INTO effect_triage_writes (write_id, version, state, claimed_at, updated_at, record)
-      SELECT ${id}, 'v1', 'Applied', ${claimedAt} + i, ${claimedAt} + i, ${JSON.stringify({ ...settled, claimedAt })} FROM n`
-    yield* each(IN_DOUBT / batches, (n, scope) => {
-      const doubt = recordOf(batch * (IN_DOUBT / batches) + n, { scope, labels: { conversation: `chat-${n}` } })
-      const history = [
-        { at: doubt.claimedAt, event: "claimed", idempotencyKey: doubt.idempotencyKey, traceId: idOf(n) },
-        { at: doubt.updatedAt, event: "unanswered", outcome: failure.code, message: failure.message }
-      ]
-      return store.insert({ ...doubt, history })
-    })
-  }
+  yield* insertPaidRefunds(SETTLED, isPg)
+  const failure = { code: "timeout", message: "refund timed out after 30000 ms." }
+  yield* each(IN_DOUBT, (n, scope) => {
+    // In time, the writes in doubt are scattered among the settled ones.
+    const claimedAt = START + Math.floor((n * SETTLED) / IN_DOUBT)
+    const doubt = recordOf(n, { scope, claimedAt, key: `doubt-${n}`, labels: { conversation: `chat-${n}` } })
+    const history = [
+      { at: claimedAt, event: "claimed", idempotencyKey: doubt.idempotencyKey, traceId: idOf(n) },
+      { at: claimedAt, event: "unanswered", outcome: failure.code, message: failure.message }
+    ]
+    return store.insert({ ...doubt, history })
+  })
   yield* each(AWAITING, (n, scope) =>
     Effect.flip(Tool.withScope(refund.call({ orderId: `big-${n}`, cents: 90_000 }), scope))
   )
@@ -67,16 +63,26 @@ await onEachDatabase(async (database, fresh) => {
   const load = async (path: string, expected: string, { handler } = app) => {
     const body = await (await handler(new Request(ORIGIN + path))).text()
     if (!body.includes(expected)) throw new Error(`${path} does not show "${expected}".`)
+    return body
   }
+  let partialSearches = 0
   const jobs: Record<string, (round: number) => Promise<unknown>> = {
     "the inbox, after a quiet minute": async () => {
       const unused = await mount()
       await load("/", "10,000 writes need", unused).finally(unused.dispose)
     },
     "the inbox, while in use": () => load("/", "10,000 writes need"),
-    "its last page": () => load("/?doubts=360", "order-8999"),
+    "its last page": () => load(`/?doubts=${START + 1000 + 8990}.${idOf(8990)}`, "doubt-8999"),
     "one tenant's inbox": () => load("/?tenant=shop-7", "under these filters"),
-    "a search by key": () => load("/find?q=order-4711", idOf(4711)),
+    "Activity's first page": () => load("/activity", `order-${SETTLED}`),
+    "one tenant's Activity": () => load("/activity?tenant=shop-7", `order-${SETTLED - 43}`),
+    "a search for a recent key": () => load("/find?q=DER-9999", "order-999999"),
+    // This looks at every record. A search that runs out of time says so, and is counted as partial.
+    "a search for an old key": async () => {
+      const page = await load("/find?q=DER-104711", "Find a write")
+      if (page.includes("Not everything was searched")) partialSearches++
+      else if (!page.includes("order-104711")) throw new Error("A whole search missed its write.")
+    },
     "a write": (round) => load(`/writes/${idOf(round)}`, "Did it happen?"),
     "the overview": () => load("/overview", "9,000"),
     "a decision": async (round) => {
@@ -97,6 +103,7 @@ await onEachDatabase(async (database, fresh) => {
     const shown = [median(times), Math.max(...times)].map((time) => `${time.toFixed(0).padStart(5)} ms`)
     console.log(`  ${name.padEnd(32)} ${shown.join(" ")}`)
   }
+  console.log(`  ${partialSearches} of the ${ROUNDS} searches for an old key ran out of time.`)
   await app.dispose()
   await runtime.dispose()
 })

@@ -17,6 +17,8 @@ const payment = (orderId: string, cents: number, account: number, reason: string
   reason
 })
 
+export const HELD_TRANSFER = "order-4385"
+
 export const cases: ReadonlyArray<Case> = [
   {
     tool: "refund",
@@ -75,5 +77,35 @@ export const cases: ReadonlyArray<Case> = [
     shop: "book-shop",
     minutesAgo: 300,
     payment: payment("order-8850", 999, 4019, "The parcel was lost.")
+  },
+  {
+    tool: "transfer",
+    shop: "garden-shop",
+    minutesAgo: 35,
+    payment: payment(HELD_TRANSFER, 89_000, 6120, "The greenhouse was never delivered.")
+  },
+  {
+    tool: "credit",
+    shop: "book-shop",
+    minutesAgo: 410,
+    payment: payment("order-8791", 4500, 2281, "A signed copy arrived unsigned.")
+  },
+  {
+    tool: "refund",
+    shop: "garden-shop",
+    minutesAgo: 95,
+    payment: payment("order-4433", 17_950, 7054, "The trimmer was returned in time.")
+  },
+  {
+    tool: "credit",
+    shop: "book-shop",
+    minutesAgo: 220,
+    payment: payment("order-8902", 5000, 9931, "The order came after the birthday.")
+  },
+  {
+    tool: "credit",
+    shop: "garden-shop",
+    minutesAgo: 64,
+    payment: payment("order-4460", 2500, 3348, "Two pots were chipped.")
   }
 ]

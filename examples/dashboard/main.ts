@@ -2,14 +2,14 @@
 import { createServer } from "node:http"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
-import { Console, Effect, Layer } from "effect"
+import { Console, Effect, Layer, References } from "effect"
 import { HttpRouter, HttpServer, HttpServerResponse } from "effect/http"
 import { Approvals, Breaker, IdempotencyStore } from "effect-triage"
 import { Dashboard } from "effect-triage/dashboard"
 import type { Bank } from "../support/bank.ts"
 import { startBank } from "../support/bank.ts"
 import { cases } from "./cases.ts"
-import { runDesk } from "./desk.ts"
+import { followUp, stageTheDay } from "./desk.ts"
 import { paymentTools } from "./tools.ts"
 
 const session = crypto.randomUUID()
@@ -39,7 +39,7 @@ const demo = Effect.gen(function* () {
       nth === 1 ? cases.find(({ payment }) => payment.orderId === orderId)?.fault : undefined
   })
   const tools = paymentTools(bank)
-  yield* runDesk(tools)
+  yield* stageTheDay(tools)
   hasBegun = true
 
   const dashboard = Dashboard.layer({
@@ -60,7 +60,8 @@ const demo = Effect.gen(function* () {
 
   const url = HttpServer.formatAddress((yield* HttpServer.HttpServer).address)
   yield* Console.log(`The dashboard:     ${url}/sign-in/${session}\nThe bank's ledger: ${url}/ledger\n`)
-  yield* Console.log("Approve a refund, or settle a write in doubt, and watch the ledger. Ctrl-C stops the demo.")
+  yield* Console.log("Approve a refund, settle a write in doubt or lift the freeze, and watch the ledger. Ctrl-C stops the demo.\n")
+  yield* Layer.build(Layer.provide(followUp(bank), Layer.succeed(References.MinimumLogLevel, "Error")))
   return yield* Effect.never
 })
 

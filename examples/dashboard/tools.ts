@@ -18,6 +18,13 @@ const Receipt = Schema.Struct({
   })
 })
 
+const dollars = (cents: number) => `$${(cents / 100).toFixed(2)}`
+
+const inCents = { window: "24 hours", amount: ({ cents }: Payment) => cents } as const
+
+/** Refunds by card and by transfer share this total, across all shops. */
+const refunded = { ...inCents, name: "refunds", max: 500_000, acrossScopes: true } as const
+
 export const paymentTools = (bank: Bank) => {
   const common = { parameters: Payment, success: Receipt, key: ({ orderId }: Payment) => orderId, verifyFor: 0 }
   const pay = (payment: Payment, { idempotencyKey }: Tool.WriteContext) =>
@@ -32,6 +39,8 @@ export const paymentTools = (bank: Bank) => {
       ...common,
       name: "refund",
       description: "Refund an order to the customer's card",
+      summary: ({ cents, orderId }) => `Refund ${dollars(cents)} for ${orderId}`,
+      spendingLimits: [refunded],
       needsApproval: ({ cents }) => cents > 20_000 && "Refunds over $200 need a person's approval.",
       run: pay,
       verify,
@@ -43,6 +52,8 @@ export const paymentTools = (bank: Bank) => {
       ...common,
       name: "goodwill_credit",
       description: "Pay a customer a goodwill credit",
+      summary: ({ cents, orderId }) => `Credit ${dollars(cents)} for ${orderId}`,
+      spendingLimits: [{ ...inCents, name: "goodwill", max: 20_000, whenOver: "ask" }],
       needsApproval: ({ cents }) => cents > 5000 && "Goodwill over $50 needs a team lead's approval.",
       run: pay,
       timeout: "1 second"
@@ -51,6 +62,9 @@ export const paymentTools = (bank: Bank) => {
       ...common,
       name: "bank_transfer",
       description: "Refund an order by bank transfer",
+      summary: ({ cents, orderId }) => `Transfer ${dollars(cents)} for ${orderId}`,
+      spendingLimits: [refunded],
+      needsApproval: ({ cents }) => cents > 50_000 && "Transfers over $500 need approval from finance.",
       run: (payment, context) => Effect.as(pay(payment, context), Tool.accepted(`job-${payment.orderId}`)),
       verify
     })

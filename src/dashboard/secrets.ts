@@ -5,6 +5,7 @@ import type * as Schema from "effect/Schema"
 import type { HistoryEntry } from "../operations/history.ts"
 import { maskBySchema } from "../operations/masking.ts"
 import { parseStored } from "../operations/pendingWrite.ts"
+import { holdsResult } from "../operations/views/wording.ts"
 import type { WriteView } from "../operations/views/write.ts"
 import { maskJson } from "../redaction/secrets.ts"
 import { MASK } from "../redaction/text.ts"
@@ -38,10 +39,13 @@ const maskResult = ({ tool, shape }: Sources, shown: Schema.Json, storedText: st
     shape ? maskBySchema(json, shape.document) : json
   )
 
-/** A reopening keeps the start of the former result. It is hidden whole if its secret parts cannot be told from the rest. */
+const mayHaveSecrets = ({ tool, shape }: Sources): boolean =>
+  tool?.hasSecrets ?? (shape === undefined || JSON.stringify(shape.document).includes('"writeOnly":true'))
+
+/** Some entries of a history keep the start of a result. It is hidden whole if its secret parts cannot be told from the rest. */
 const maskFormerResult = (sources: Sources, entry: HistoryEntry): Effect.Effect<HistoryEntry> => {
-  const { event, message } = entry
-  if (event !== "reopened" || !message || sources.tool?.hasSecrets === false) return Effect.succeed(entry)
+  const { message } = entry
+  if (!message || !holdsResult(entry) || !mayHaveSecrets(sources)) return Effect.succeed(entry)
   const json = sources.shape && parseStored(message)
   if (json === undefined) return Effect.succeed({ ...entry, message: MASK })
   return Effect.map(maskResult(sources, json, message), (masked) => ({ ...entry, message: JSON.stringify(masked) }))

@@ -2,7 +2,7 @@ import { Effect, Redacted, Schema } from "effect"
 import { Approvals, Confirmations, Tool, Verdict } from "effect-triage"
 import { expect, it } from "vitest"
 import { writeIdOf } from "../../src/writes/keys.ts"
-import { recordOf } from "../fixtures/records.ts"
+import { idOf, recordOf } from "../fixtures/records.ts"
 import { click, describeOnEachStore, expectAccessible, follow, PHONE, see, tabTo, update } from "./browser.ts"
 import { earlier } from "../../examples/dashboard/earlier.ts"
 
@@ -25,8 +25,7 @@ const issueCard = Tool.write({
   name: "issue_card",
   description: "Issue a card",
   success: Schema.Struct({ card: Schema.String, pin: Schema.Redacted(Schema.String), memo: Schema.String }),
-  run: ({ id }) =>
-    Effect.succeed({ card: "card-17", pin: Redacted.make("7391-x"), memo: id === "long" ? "m".repeat(400) : "" })
+  run: () => Effect.succeed({ card: "card-17", pin: Redacted.make("7391-x"), memo: "" })
 })
 
 describeOnEachStore("deciding", (open, start) => {
@@ -277,16 +276,31 @@ describeOnEachStore("deciding", (open, start) => {
   ])("masks a secret in the former result of a reopened write, whose tool is %s", async (_, tools) => {
     const app = await start({ tools })
     const page = await open(app, { who: "auditor" })
-    // The history holds only the start of a long result, which is then no longer JSON.
-    for (const id of ["short", "long"]) {
-      const writeId = writeIdOf("", "issue_card", id)
-      await app.run(issueCard.call({ id }))
-      await app.run(Confirmations.reopen({ writeId }, { by: "finance", note: "It was lost in the post" }))
-      await page.goto(`${app.url}/writes/${writeId}`)
-      await see(page, "Former result")
+    const writeId = writeIdOf("", "issue_card", "C-1")
+    await app.run(issueCard.call({ id: "C-1" }))
+    await app.run(Confirmations.reopen({ writeId }, { by: "finance", note: "It was lost in the post" }))
+    // The second 0.1.0 stored the start of the result in the clear. The start of a long result is no longer JSON.
+    const former = ['{"card":"card-17","pin":"7391-x","memo":""}', '{"card":"card-17","pin":"7391-x","memo":"mmm']
+    await app.insert(
+      ...former.map((message, n) => recordOf(n, { tool: "issue_card", history: [{ at: 1, event: "reopened", by: "finance", message }] }))
+    )
+    for (const id of [writeId, idOf(1), idOf(0)]) {
+      await page.goto(`${app.url}/writes/${id}`)
+      await see(page, id === writeId ? "Reopened by finance." : "Former result")
       expect(await page.content()).not.toContain("7391-x")
-      if (id === "short" && tools.length > 0) await see(page, "card-17")
     }
+    if (tools.length > 0) await see(page, "card-17")
+  })
+
+  it("warns against ruling out a write that the other side has since reported", async () => {
+    const app = await start()
+    const doubt = await app.inDoubt("A-16")
+    await app.run(Confirmations.resolve(doubt, Verdict.notApplied, { by: "support" }))
+    await app.run(Confirmations.report(doubt.idempotencyKey, Verdict.applied({ receipt: "R-1" }), { by: "bank" }))
+    const page = await open(app)
+    await page.goto(`${app.url}/writes/${doubt.writeId}/did-not-happen`)
+    expect(await page.locator("#decide").innerText()).toMatch(/has said that an attempt arrived[^]*What will follow/)
+    expect(await page.locator("#history").innerText()).toMatch(/Reported by bank: it happened[^]*Result\s+\{"receipt":"R-1"/)
   })
 
   it("says first that a reopened write could still land and gets a new key, and shows every key", async () => {

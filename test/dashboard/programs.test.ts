@@ -7,7 +7,7 @@ import { cli, inStore, seed } from "../cli/support.ts"
 import { idOf, recordOf } from "../fixtures/records.ts"
 import { temporaryPaths } from "../support/postgresAndSqlite.ts"
 import { click, describeInBrowser, expectAccessible, follow, see } from "./browser.ts"
-import { send } from "./support.ts"
+import { send, startApp, storesAt } from "./support.ts"
 
 const nextPath = temporaryPaths()
 
@@ -62,8 +62,13 @@ describe("effect-triage dashboard", () => {
 })
 
 describeInBrowser("the programs, in a browser", (open) => {
-  it("signs in by the command's link, takes the token out of the URL, and settles a write", async () => {
-    const db = await seed(nextPath(), recordOf(1))
+  it("signs in by the command's link, takes the token out of the URL, and settles writes with a checked form", async () => {
+    const db = nextPath()
+    const app = await startApp({ stores: storesAt(db) })
+    const [{ writeId }, older] = [await app.inDoubt("C-1"), await app.inDoubt("C-2")]
+    // An earlier release keeps no description of the result.
+    const { resultSchema: _erased, ...record } = (await app.record(older.writeId))!
+    await inStore(db, (store) => store.compareAndSet(record.version, { ...record, version: "v1" }))
     const { href, origin } = await startCommand(db, "--by", "on-call")
     const page = await open(origin)
     await see(page, "You are not signed in")
@@ -73,20 +78,26 @@ describeInBrowser("the programs, in a browser", (open) => {
 
     const cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join()
     const tooLarge = { version: "v1", result: `"${"x".repeat(1_000_001)}"` }
-    expect((await send(`${origin}/writes/${idOf(1)}/happened`, { cookie, origin }, tooLarge)).status).toBe(400)
+    expect((await send(`${origin}/writes/${writeId}/happened`, { cookie, origin }, tooLarge)).status).toBe(400)
 
-    await follow(page, "order-1")
-    expect(await page.getByRole("button", { name: "Check now" }).count()).toBe(0)
+    await follow(page, "C-1")
+    await click(page, "link", "It happened")
+    for (const [typed, answer] of [["", "Fill this in."], ["12", "A receipt looks like R-12."], ["R-5", "Settled by on-call: it happened."]] as const) {
+      await page.getByLabel("Receipt").fill(typed)
+      await click(page, "button", "Record that it happened")
+      await see(page, answer)
+    }
+    expect((await app.call("credit", "C-1")).value).toEqual({ receipt: "R-5" })
+
+    await click(page, "link", "Back to the inbox")
+    await follow(page, "C-2")
     await click(page, "link", "It happened")
     await page.getByText("Give the agent a result").click()
-    await page.getByLabel("Result").fill('{"receipt":"R-9"}')
     await expectAccessible(page)
     await click(page, "button", "Record that it happened")
-    await see(page, "Settled by on-call: it happened.")
-    expect((await inStore(db, (store) => store.read(idOf(1))))?.state).toEqual({
-      _tag: "Applied",
-      result: '{"receipt":"R-9"}'
-    })
+    await see(page, "Recorded: it happened.")
+    expect((await app.call("credit", "C-2")).error?.message).toContain("The write was made")
+    expect(app.bank.ledger).toHaveLength(2)
   })
 
   it("changes the demo's ledger by what is decided there", async () => {
@@ -94,7 +105,7 @@ describeInBrowser("the programs, in a browser", (open) => {
     const ledger = async () => (await send(`${origin}/ledger`)).body
     const page = await open(href)
     await see(page, "7 writes need a decision")
-    expect(await ledger()).not.toMatch(/order-4471|order-4302/)
+    expect(await ledger()).not.toMatch(/order-4471|order-4302|order-4385/)
 
     await follow(page, "order-4471")
     await click(page, "link", "Approve")
@@ -104,7 +115,10 @@ describeInBrowser("the programs, in a browser", (open) => {
     await click(page, "link", "It did not happen")
     await page.getByLabel("I have checked with the other side").check()
     await click(page, "button", "Allow it to be sent again")
-    const paid = async () => (await ledger()).match(/order-4471|order-4302/g)?.sort()
-    await expect.poll(paid, { timeout: 30_000 }).toEqual(["order-4302", "order-4471"])
+    await click(page, "link", "See the freeze")
+    await page.getByRole("link", { name: "Unfreeze" }).click()
+    await click(page, "button", "Confirm unfreezing")
+    const paid = async () => (await ledger()).match(/order-4471|order-4302|order-4385/g)?.sort()
+    await expect.poll(paid, { timeout: 30_000 }).toEqual(["order-4302", "order-4385", "order-4471"])
   })
 })

@@ -1,7 +1,8 @@
 /** Withdrawing a decision, freezing writes, and the totals of spending limits. */
-import { Approvals, Writes } from "effect-triage"
+import { Effect, Schema } from "effect"
+import { Approvals, Tool, Writes } from "effect-triage"
 import { describe, expect, it } from "vitest"
-import { click, describeOnEachStore, expectAccessible, follow, keysIn, PHONE, see, tabTo, update } from "./browser.ts"
+import { click, describeInBrowser, describeOnEachStore, expectAccessible, follow, keysIn, PHONE, see, tabTo, update } from "./browser.ts"
 import { startApp } from "./support.ts"
 
 const LARGE = { cents: 90_000 }
@@ -63,6 +64,7 @@ describeOnEachStore("steering", (open, start) => {
     expect(await app.run(Writes.freezes())).toMatchObject([
       { tool: "refund", by: "finance", note: "Refunds without tickets" }
     ])
+    expect((await app.call("refund", "A-7")).error).toMatchObject({ code: "frozen" })
     await expectAccessible(page)
     for (const path of ["/", "/activity", "/overview", "/find?q=A", `/writes/${writeId}/happened`, "/writes/none"]) {
       expect((await app.get(path, "support")).body).toMatch(
@@ -76,7 +78,7 @@ describeOnEachStore("steering", (open, start) => {
     await see(page, "Unfrozen.")
     expect(await page.locator("#banner").innerText()).toBe("")
     expect(await page.locator("#lifted").innerText()).toMatch(/Lifted by finance[^]*The prompt is mended/)
-    expect(await app.run(Writes.freezes())).toEqual([])
+    expect((await app.call("refund", "A-7")).value).toBeDefined()
   })
 
   it("lets a tenant's operator freeze only that tenant, on a phone, and never lift a wider freeze", async () => {
@@ -102,6 +104,54 @@ describeOnEachStore("steering", (open, start) => {
     expect(new Set((await app.run(Writes.freezes())).map(({ scope }) => scope))).toEqual(
       new Set([undefined, "shop-1", "shop-2"])
     )
+  })
+})
+
+describeInBrowser("steering, in a browser", (open) => {
+  it("shows each limit and how much of it is used, and a tenant only its own", async () => {
+    const app = await startApp()
+    await app.call("refund", "A-1", { cents: 15_000 })
+    await app.call("credit", "A-2", { cents: 1000, shop: "shop-2" })
+    for (const n of [3, 4, 5, 6]) await app.call("credit", `A-${n}`, { cents: 4500 })
+    const rowsFor = async (options: Parameters<typeof open>[1]) => {
+      const page = await open(app, options)
+      await page.goto(`${app.url}/overview`)
+      await expectAccessible(page)
+      return (await page.locator("#spending tbody tr").allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim())
+    }
+    const own = "goodwill shop-1 18000 of 20000 in 24 hours 90%"
+    expect(await rowsFor({})).toEqual([
+      own,
+      "goodwill shop-2 1000 of 20000 in 24 hours 5%",
+      "refunds All tenants together 15000 of 500000 in 24 hours 3%"
+    ])
+    expect(await rowsFor({ ...PHONE, who: "shop-1", colorScheme: "dark" })).toEqual([own])
+  })
+
+  it("approves an idempotent write, and then shows on the same page that it happened", async () => {
+    const closeTicket = Tool.idempotent({
+      name: "close_ticket",
+      description: "Close a ticket",
+      parameters: Schema.Struct({ id: Schema.Int }),
+      success: Schema.Void,
+      summary: ({ id }) => `Close ticket ${id}`,
+      needsApproval: true,
+      run: () => Effect.void
+    })
+    const app = await startApp({ tools: [closeTicket] })
+    await app.run(Effect.flip(closeTicket.call({ id: 17 })))
+    const page = await open(app)
+    await click(page, "link", "Close ticket 17")
+    await click(page, "link", "Approve")
+    await click(page, "button", "Confirm approval")
+    await see(page, "It has not been sent yet.")
+    await app.run(closeTicket.call({ id: 17 }))
+    await update(page, "It has been sent, and it happened.")
+
+    await click(page, "link", "Activity")
+    await click(page, "link", "Close ticket 17")
+    await see(page, "Approved by finance.")
+    expect(await page.getByRole("link", { name: "Reopen" }).count()).toBe(0)
   })
 })
 

@@ -42,9 +42,9 @@ const filters = ({ base, query, operator, tools }: Visit, { problems }: Activity
   const [draft, writes] = [draftOf(query, problems), found?.writes ?? []]
   const tenants = operator.scopes ?? ["", ...writes.map(({ scope }) => scope)]
   return html`<form class="filters grid" action="${base}/activity" aria-label="Filters" autocomplete="off" novalidate>
-    ${suggesting(draft, { name: "tenant", label: "Tenant" }, tenantChoices(tenants), html`placeholder="All tenants"`)}
-    ${suggesting(draft, { name: "tool", label: "Tool" }, toolChoices([...tools.keys(), ...writes.map(({ tool }) => tool)]), html`placeholder="All tools"`)}
-    ${select(draft, { name: "status", label: "Status" }, [["", "Any status"], ...statusChoices])}
+    ${suggesting(draft, { name: "tenant", label: "Tenant" }, tenantChoices(tenants), html`placeholder="All"`)}
+    ${suggesting(draft, { name: "tool", label: "Tool" }, toolChoices([...tools.keys(), ...writes.map(({ tool }) => tool)]), html`placeholder="All"`)}
+    ${select(draft, { name: "status", label: "Status" }, [["", "All"], ...statusChoices])}
     ${input(draft, { name: "label", label: "Label" }, html`placeholder="name=value"`)}
     ${input(draft, { name: "first", label: "First day" }, html`type="date"`)}
     ${input(draft, { name: "last", label: "Last day" }, html`type="date"`)}

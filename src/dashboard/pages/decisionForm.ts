@@ -1,5 +1,5 @@
 /** The panel in which a person confirms a decision. It says what will follow before anything does. */
-import { knowledgeOf } from "../../operations/views/wording.ts"
+import { hasUnsettledLanding, knowledgeOf } from "../../operations/views/wording.ts"
 import type { Decision } from "../decisions.ts"
 import { linkToWrite } from "../links.ts"
 import type { Found } from "../lookUp.ts"
@@ -96,6 +96,8 @@ const warningsOf = (
   if (decision !== "did-not-happen") return []
   const { mayLandUntil = 0 } = knowledgeOf(write, now, tool?.write.settleAfter)
   return [
+    hasUnsettledLanding(write) &&
+      html`<strong>The other side has said that an attempt arrived.</strong> Rule it out only if that was reversed.`,
     now < mayLandUntil &&
       html`<strong>The request could still land</strong> until ${time(mayLandUntil)}. It is safer to wait.`,
     write.accepted !== undefined &&

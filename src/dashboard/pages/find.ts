@@ -80,8 +80,8 @@ export const findPage = Effect.fnUntraced(function* (
     body: html`<div class="heading"><h1>Find a write</h1></div>
       <form class="filters" action="${base}/find" aria-label="Find a write" autocomplete="off">
         <div class="wide">${input(draft, { name: "q", label: "Part of a key, summary or label" }, html`required`)}</div>
-        ${suggesting(draft, { name: "tool", label: "Tool" }, toolChoices(tools.keys()), html`placeholder="All tools"`)}
-        ${suggesting(draft, { name: "tenant", label: "Tenant" }, tenantChoices(operator.scopes ?? [""]), html`placeholder="All tenants"`)}
+        ${suggesting(draft, { name: "tool", label: "Tool" }, toolChoices(tools.keys()), html`placeholder="All"`)}
+        ${suggesting(draft, { name: "tenant", label: "Tenant" }, tenantChoices(operator.scopes ?? [""]), html`placeholder="All"`)}
         <button class="button primary">Find</button>
       </form><div id="lists" class="stack" data-live data-steady>${text !== "" && (yield* results(visit, search))}</div>`
   }

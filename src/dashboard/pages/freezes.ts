@@ -102,7 +102,7 @@ export const freezesPage = (visit: Visit, { inForce, lifted, notice, form }: Fre
   title: "Freezes",
   section: "freezes",
   body: html`<div id="notice" data-live="${stateOf(inForce)}">${notice}</div>
-    <div class="heading"><div><h1>Freezes</h1><p>A freeze stops new writes until someone lifts it.</p></div></div>
+    <div class="heading"><div><h1>Freezes</h1><p>New writes stop until the freeze is lifted.</p></div></div>
     <div class="columns">
       <div id="current" data-live>${card("in-force", "In force", inForce.length > 0 ? list(visit, inForce) : html`<p class="aside">No writes are frozen.</p>`)}</div>
       <div class="stack side">${form}</div>

@@ -30,8 +30,8 @@ const filters = (visit: Visit, own: ReadonlyArray<Entry>): Html => {
   const [draft, { tool, scope }, live] = [draftOf(visit.query), filterOf(visit), html`data-live`]
   const [tools, scopes] = [own.map((entry) => entry.tool), own.map((entry) => entry.scope)]
   return html`<form class="filters" action="${visit.base}/" aria-label="Filters" autocomplete="off">
-    ${select(draft, { name: "tool", label: "Tool" }, [["", "All tools"], ...toolChoices(tools, tool)], live)}
-    ${select(draft, { name: "tenant", label: "Tenant" }, [["", "All tenants"], ...tenantChoices(scopes, scope)], live)}
+    ${select(draft, { name: "tool", label: "Tool" }, [["", "All"], ...toolChoices(tools, tool)], live)}
+    ${select(draft, { name: "tenant", label: "Tenant" }, [["", "All"], ...tenantChoices(scopes, scope)], live)}
     <button class="button">Filter</button></form>`
 }
 

@@ -66,7 +66,7 @@ input[type="checkbox"] { width: 18px; height: 18px; min-height: 0; margin-top: 2
 .help:empty, #ready:empty { position: absolute }
 summary { cursor: pointer; color: var(--soft); padding: 2px 0 }
 details[open] > summary { margin-bottom: 8px }
-.field { display: grid; gap: 4px; min-width: 0 }
+.field { display: grid; grid-template-columns: minmax(0, 1fr); gap: 4px; min-width: 0 }
 .problem { color: var(--tone); font-size: 0.85rem }
 .tick { display: flex; gap: 9px; font-weight: 400 }
 

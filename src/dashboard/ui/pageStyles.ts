@@ -20,6 +20,7 @@ export const PAGE_STYLES: string = `
 .banner > div { display: flex; gap: 10px; max-width: 1180px; margin: 0 auto; padding: 10px 24px }
 .banner p { min-width: 0; overflow: clip }
 .banner .icon { margin-top: 0.18em; color: var(--tone) }
+.banner a { display: inline-block }
 .banner strong { color: var(--tone) }
 .toasts { position: fixed; z-index: 2; inset: auto 14px 14px; display: grid; justify-items: center; gap: 8px; pointer-events: none }
 .toasts > div { display: flex; align-items: center; gap: 12px; border-radius: 10px; background: var(--wash); color: var(--tone); font-weight: 560; pointer-events: auto }
@@ -59,7 +60,8 @@ thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); fo
 .writes thead .tool { width: 14% }
 .writes thead .tenant { width: 13% }
 .writes thead .figure { width: 100px }
-.dated .writes thead .figure { width: 190px }
+.dated .writes thead .key { width: 37% }
+.dated .writes thead .figure { width: 180px }
 .writes tbody tr { position: relative }
 .writes tbody tr:is(:hover, :focus-within) { background: var(--sunken) }
 .writes tbody tr:has(:focus-visible) { outline: 2px solid var(--accent); outline-offset: -2px }
@@ -167,6 +169,7 @@ th.state { width: 230px }
   .filters .field { flex: 1 1 100px; min-width: 0 }
   .filters.grid { grid-template-columns: repeat(2, minmax(0, 1fr)) }
   .filters.grid button { grid-column: 1 / -1 }
+  .filters [type="date"] { padding-inline: 6px 2px }
   .list > header, .list > p, .pager { padding-inline: 16px }
   .writes, .writes tbody { display: block }
   .writes thead { display: none }

@@ -95,13 +95,28 @@ const messageNames = new Map([
   ["reopened", "Former result"]
 ])
 
+const isLanding = ({ event, outcome }: HistoryEntry): boolean =>
+  event === "succeeded" || (outcome === "applied" && event !== "decided")
+
+/** Whether the entry's `message` is the start of the write's result. */
+export const holdsResult = (entry: HistoryEntry): boolean => entry.event === "reopened" || isLanding(entry)
+
+/**
+ * Whether the other side has said, since the last decision, that an attempt arrived, and that did not settle the write.
+ * The entry for such a landing names the attempt's idempotency key.
+ */
+export const hasUnsettledLanding = ({ history }: WriteView): boolean =>
+  history
+    .slice(history.findLastIndex(({ event }) => event === "decided") + 1)
+    .some((entry) => entry.idempotencyKey !== undefined && (isLanding(entry) || entry.event === "accepted"))
+
 /** The free text of an entry, as pairs of a name and a value. */
-export const detailsOf = ({ event, message, note, traceId }: HistoryEntry): Array<readonly [string, string]> =>
+export const detailsOf = (entry: HistoryEntry): Array<readonly [string, string]> =>
   (
     [
-      [messageNames.get(event) ?? "Message", message],
-      ["Note", note],
-      ["Trace", traceId]
+      [messageNames.get(entry.event) ?? (isLanding(entry) ? "Result" : "Message"), entry.message],
+      ["Note", entry.note],
+      ["Trace", entry.traceId]
     ] as const
   ).flatMap(([name, value]) => (value ? [[name, value] as const] : []))
 
@@ -134,6 +149,7 @@ const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined)
   const bounded = !damaged && settleAfter !== undefined && endedAt !== undefined
   const known = [
     reasonOf(write, now),
+    hasUnsettledLanding(write) && "The other side has said that an attempt arrived. The history has its idempotency key.",
     lastAnswer === "absent" && "The last status check found no trace of it.",
     lastAnswer === "failed" && "The last status check failed.",
     onlyPerson ? "It is not sent again until a person settles it." : "It is not sent again until it is settled."

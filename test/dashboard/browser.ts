@@ -59,15 +59,15 @@ export const describeInBrowser = (name: string, body: (open: Open) => void): voi
   })
 }
 
-/** The same suite on the memory stores and on PostgreSQL. */
+/** The same suite on the memory stores and on PostgreSQL. The markup is the same, so its slow check runs only once. */
 export const describeOnEachStore = (
   name: string,
-  body: (open: Open, start: (setup?: Setup) => Promise<App>) => void
+  body: (open: Open, start: (setup?: Setup) => Promise<App>, checkMarkup: typeof expectAccessible) => void
 ): void => {
-  describeInBrowser(`${name} in memory, in a browser`, (open) => body(open, startApp))
+  describeInBrowser(`${name} in memory, in a browser`, (open) => body(open, startApp, expectAccessible))
   describeOnPostgres(name, (server) =>
     describeInBrowser("in a browser", (open) =>
-      body(open, async (setup) => startApp({ ...setup, stores: storesAt(await server().createDatabase()) }))
+      body(open, async (setup) => startApp({ ...setup, stores: storesAt(await server().createDatabase()) }), async () => {})
     )
   )
 }

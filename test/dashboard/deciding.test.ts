@@ -3,7 +3,7 @@ import { Approvals, Confirmations, Tool, Verdict } from "effect-triage"
 import { expect, it } from "vitest"
 import { writeIdOf } from "../../src/writes/keys.ts"
 import { idOf, recordOf } from "../fixtures/records.ts"
-import { click, describeOnEachStore, expectAccessible, follow, PHONE, see, tabTo, update } from "./browser.ts"
+import { click, describeOnEachStore, follow, PHONE, see, tabTo, update } from "./browser.ts"
 import { earlier } from "../../examples/dashboard/earlier.ts"
 
 const lostReply = { parameters: Schema.Struct({ id: Schema.String }), key: ({ id }: { id: string }) => id }
@@ -28,7 +28,7 @@ const issueCard = Tool.write({
   run: () => Effect.succeed({ card: "card-17", pin: Redacted.make("7391-x"), memo: "" })
 })
 
-describeOnEachStore("deciding", (open, start) => {
+describeOnEachStore("deciding", (open, start, checkMarkup) => {
   it("approves a refund, which is then paid once", async () => {
     const app = await start()
     const { writeId } = await app.awaitingApproval("A-1")
@@ -39,11 +39,11 @@ describeOnEachStore("deciding", (open, start) => {
     expect(await page.locator("#parameters dl").innerText()).toMatch(
       /Order ID\s+A-1\s+Cents\s+90000\s+Customer\s+cus_7\s+Reason\s+It arrived broken/
     )
-    await expectAccessible(page)
+    await checkMarkup(page)
     await click(page, "link", "Approve")
     await see(page, "What will follow")
     expect(await app.run(Approvals.pending())).toHaveLength(1)
-    await expectAccessible(page)
+    await checkMarkup(page)
     await page.getByLabel("Note").fill("Photos seen")
     await click(page, "button", "Confirm approval")
     await see(page, "Approved by finance.")
@@ -57,7 +57,7 @@ describeOnEachStore("deciding", (open, start) => {
     expect(await page.locator("main").innerText()).not.toContain("Nothing has been sent")
     await click(page, "link", "Back to the inbox")
     await see(page, "Nothing needs you")
-    await expectAccessible(page)
+    await checkMarkup(page)
   })
 
   it("denies a refund by keyboard alone, and the agent gets the note", async () => {
@@ -87,7 +87,7 @@ describeOnEachStore("deciding", (open, start) => {
     const app = await start()
     const { writeId } = await app.inDoubt("A-3")
     const page = await open(app, { colorScheme: "dark" })
-    await expectAccessible(page)
+    await checkMarkup(page)
     await follow(page, "A-3")
     await click(page, "link", "It happened")
     await page.getByLabel("Receipt").fill("twelve")
@@ -96,7 +96,7 @@ describeOnEachStore("deciding", (open, start) => {
     await see(page, "A receipt looks like R-12.")
     expect(await page.getByLabel("Note").inputValue()).toBe("On the statement")
     expect((await app.record(writeId))?.state._tag).toBe("Unknown")
-    await expectAccessible(page)
+    await checkMarkup(page)
 
     await page.getByLabel("Receipt").fill("R-1")
     await click(page, "button", "Record that it happened")
@@ -109,7 +109,7 @@ describeOnEachStore("deciding", (open, start) => {
 
     await click(page, "link", "Reopen")
     await page.getByLabel("Note").fill("The payment bounced")
-    await expectAccessible(page)
+    await checkMarkup(page)
     await click(page, "button", "Put it back in doubt")
     await see(page, "Reopened by finance.")
     expect(await app.run(Confirmations.find(writeId))).toMatchObject({ reopened: true })
@@ -119,12 +119,12 @@ describeOnEachStore("deciding", (open, start) => {
     const app = await start()
     const { writeId } = await app.call("refund", "A-4", { fault: "never-arrives" })
     const page = await open(app, PHONE)
-    await expectAccessible(page)
+    await checkMarkup(page)
     await follow(page, "A-4")
     await see(page, "Yes, until")
     await click(page, "link", "It did not happen")
     await see(page, "The request could still land")
-    await expectAccessible(page)
+    await checkMarkup(page)
     await click(page, "button", "Allow it to be sent again")
     await see(page, "Tick this once you have checked.")
     expect((await app.record(writeId))?.state._tag).toBe("Unknown")
@@ -176,7 +176,7 @@ describeOnEachStore("deciding", (open, start) => {
       /nothing was recorded[^]*Settled by support: it happened[^]*Not on Monday's statement/
     )
     expect(await app.record(writeId)).toEqual(first)
-    await expectAccessible(page)
+    await checkMarkup(page)
   })
 
   it("confirms a person's own decision when it is sent twice, but not a different one", async () => {
@@ -259,7 +259,7 @@ describeOnEachStore("deciding", (open, start) => {
       "Write more than 0.",
       "Fill this in."
     ])
-    await expectAccessible(page)
+    await checkMarkup(page)
 
     expect(await page.getByLabel("Paid at").getAttribute("type")).toBe("datetime-local")
     await page.getByRole("textbox", { name: "Reference" }).fill("P-17")
@@ -296,7 +296,7 @@ describeOnEachStore("deciding", (open, start) => {
     const app = await start()
     const doubt = await app.inDoubt("A-16")
     await app.run(Confirmations.resolve(doubt, Verdict.notApplied, { by: "support" }))
-    await app.run(Confirmations.report(doubt.idempotencyKey, Verdict.applied({ receipt: "R-1" }), { by: "bank" }))
+    await app.run(Confirmations.report(doubt, Verdict.applied({ receipt: "R-1" }), { by: "bank" }))
     const page = await open(app)
     await page.goto(`${app.url}/writes/${doubt.writeId}/did-not-happen`)
     expect(await page.locator("#decide").innerText()).toMatch(/has said that an attempt arrived[^]*What will follow/)

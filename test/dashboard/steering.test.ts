@@ -7,14 +7,14 @@ import { startApp } from "./support.ts"
 
 const LARGE = { cents: 90_000 }
 
-describeOnEachStore("steering", (open, start) => {
+describeOnEachStore("steering", (open, start, checkMarkup) => {
   it("lists what is approved and not yet sent, withdraws one approval, and is too late for another", async () => {
     const app = await start()
     const [first, second] = [await app.granted("A-1"), await app.granted("A-2")]
     await app.granted("A-3", "shop-2")
     const page = await open(app, { ...PHONE, who: "shop-1" })
     expect((await keysIn(page, "grants")).sort()).toEqual(["A-1", "A-2"])
-    await expectAccessible(page)
+    await checkMarkup(page)
     await follow(page, "A-1")
     await click(page, "link", "Withdraw the approval")
     await page.getByLabel("Note").fill("Wrong order")
@@ -65,7 +65,7 @@ describeOnEachStore("steering", (open, start) => {
       { tool: "refund", by: "finance", note: "Refunds without tickets" }
     ])
     expect((await app.call("refund", "A-7")).error).toMatchObject({ code: "frozen" })
-    await expectAccessible(page)
+    await checkMarkup(page)
     for (const path of ["/", "/activity", "/overview", "/find?q=A", `/writes/${writeId}/happened`, "/writes/none"]) {
       expect((await app.get(path, "support")).body).toMatch(
         /refund<\/bdi> writes are frozen[^]*Refunds without tickets/
@@ -95,7 +95,7 @@ describeOnEachStore("steering", (open, start) => {
     await page.getByLabel("Note").fill("Stocktaking")
     await click(page, "button", "Freeze")
     await see(page, "No writes of shop-1 are sent")
-    await expectAccessible(page)
+    await checkMarkup(page)
 
     for (const tenant of ["", "shop-2", "(none)"]) {
       expect((await app.post("/freezes", { tenant, tool: "credit", note: "why" }, "shop-1")).status).toBe(403)

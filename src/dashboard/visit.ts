@@ -1,4 +1,4 @@
-import type { WriteDefinition } from "../writes/definition.ts"
+import type { Write } from "../tools/writing.ts"
 import type { ResultShape } from "./result/shape.ts"
 import type { Viewer } from "./ui/layout.ts"
 import type { WaitingList } from "./waiting.ts"
@@ -6,7 +6,7 @@ import type { WaitingList } from "./waiting.ts"
 /** A write tool that the dashboard was given. Its services are provided around every request. */
 export interface MountedTool {
   readonly description: string
-  readonly write: WriteDefinition<unknown, unknown, never>
+  readonly write: Write<unknown, unknown, never>
   readonly result: ResultShape
   /** Whether a schema of the tool has a `Redacted` field. */
   readonly hasSecrets: boolean

@@ -78,8 +78,8 @@ const entryOfGrant = (record: ApprovalRecord): Entry => {
   return { ...entryOfRequest(record), since: at, reason: `Approved by ${by}.` }
 }
 
-const entryOfDoubt = (write: PendingWrite, summary: string | undefined, now: number): Entry => {
-  const { writeId, scope, tool, key, occurrence = 1, endedAt: since, accepted } = write
+const entryOfDoubt = (write: PendingWrite, now: number): Entry => {
+  const { writeId, scope, tool, key, occurrence = 1, summary, endedAt: since, accepted } = write
   const job = accepted && (now < accepted.dueAt ? "accepted" : "overdue")
   const mark = write.damaged ? "damaged" : write.reopened ? "reopened" : job
   const [reason, params] = [reasonOf(write, now), ifShort(JSON.stringify(write.params))]
@@ -97,7 +97,7 @@ const readWaiting: Effect.Effect<Waiting, Classified, IdempotencyStore> = Effect
   )
   yield* scanUnsettled(yield* IdempotencyStore, undefined, (record, now) => {
     const write = toPendingWrite(record, now)
-    const entry = write && entryOfDoubt(write, record.summary, now)
+    const entry = write && entryOfDoubt(write, now)
     return entry === undefined || add(entry.mark === "accepted" ? "jobs" : "doubts", entry)
   })
   return {

@@ -9,7 +9,8 @@ import { findProgram } from "../support/servers.ts"
 import type { App, Setup } from "./support.ts"
 import { startApp, storesAt } from "./support.ts"
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
+// The headless shell is the same engine with no window around it, and needs less than half of the time.
+const NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
 
 const executablePath = process.env["CHROMIUM"] || NAMES.map(findProgram).find((path) => path !== undefined)
 

@@ -110,6 +110,7 @@ describeOnEachStore("steering", (open, start, checkMarkup) => {
 describeInBrowser("steering, in a browser", (open) => {
   it("shows each limit and how much of it is used, and a tenant only its own", async () => {
     const app = await startApp()
+    expect((await app.get("/overview")).main).toMatch(/refunds[^]*Nothing[^]*goodwill[^]*Each tenant[^]*Nothing/)
     await app.call("refund", "A-1", { cents: 15_000 })
     await app.call("credit", "A-2", { cents: 1000, shop: "shop-2" })
     for (const n of [3, 4, 5, 6]) await app.call("credit", `A-${n}`, { cents: 4500 })

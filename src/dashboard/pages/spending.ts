@@ -5,6 +5,7 @@ import type { Total } from "../../operations/spending.ts"
 import { spending } from "../../operations/spending.ts"
 import { refusalOf } from "../../operations/views/refusal.ts"
 import { redact } from "../../redaction/text.ts"
+import type { CheckedLimit } from "../../writes/spending/limit.ts"
 import type { IdempotencyStore } from "../../writes/store/IdempotencyStore.ts"
 import { isWithinReach } from "../operator.ts"
 import type { Html } from "../ui/html.ts"
@@ -31,34 +32,48 @@ const shareOf = ({ used, max }: Total): number => (max > 0 ? used / max : Infini
 
 const NEARLY_FULL = 0.8
 
-const gauge = (total: Total): Html => {
-  const share = shareOf(total)
+const gauge = (share: number): Html => {
   const tone: Tone = share >= 1 ? "danger" : share >= NEARLY_FULL ? "warn" : "info"
   const text = share > 1 ? "Over" : share === 1 ? "Full" : `${Math.floor(100 * share)}%`
   return html`<div class="gauge ${tone}"><svg aria-hidden="true"><rect width="100%" height="8" rx="4"/>
     <rect width="${Math.min(100, Math.ceil(100 * share))}%" height="8" rx="4"/></svg><span>${text}</span></div>`
 }
 
-const row = (total: Total): Html => {
+const ACROSS_TENANTS = "All tenants together"
+
+const unusedRow = ({ name, acrossScopes, window }: CheckedLimit<unknown>): Html =>
+  html`<tr><th scope="row"><strong>${brief(name)}</strong></th><td class="tenant">${acrossScopes ? ACROSS_TENANTS : "Each tenant"}</td>
+    <td class="amount">Nothing <span class="aside">in ${windowText(window)}</span></td><td class="share">${gauge(0)}</td></tr>`
+
+/** The store knows only the totals that are in use. The tools that the dashboard was given name the other limits. */
+const unusedLimits = ({ tools, operator }: Visit, inUse: ReadonlyArray<Total>): Array<CheckedLimit<unknown>> => {
+  const declared = [...tools.values()].flatMap(({ write }) => write.spendingLimits ?? [])
+  const byName = new Map(declared.map((limit) => [limit.name, limit]))
+  for (const { name } of inUse) byName.delete(name)
+  return [...byName.values()].filter(({ acrossScopes }) => !acrossScopes || operator.scopes === undefined)
+}
+
+const usedRow = (total: Total): Html => {
   const { name, scope, by, used, max, window } = total
-  const tenant = scope === undefined ? "All tenants together" : scope === "" ? "No tenant" : brief(scope)
+  const tenant = scope === undefined ? ACROSS_TENANTS : scope === "" ? "No tenant" : brief(scope)
   return html`<tr><th scope="row"><strong>${brief(name)}</strong>${by !== undefined && html` for ${brief(redact(by))}`}</th>
     <td class="tenant">${tenant}</td>
     <td class="amount">${numberValue(used)} of ${numberValue(max)} <span class="aside">in ${windowText(window)}</span></td>
-    <td class="share">${gauge(total)}</td></tr>`
+    <td class="share">${gauge(shareOf(total))}</td></tr>`
 }
 
 const HEAD = html`<th scope="col">Limit</th><th scope="col">Tenant</th><th scope="col">Used</th><th scope="col">How full</th>`
 
 /** A total that is kept across tenants tells of the others, so only a person who sees every tenant sees it. */
-export const spendingTable = Effect.fnUntraced(function* ({
-  operator
-}: Visit): Effect.fn.Return<Html, TransientError, IdempotencyStore> {
+export const spendingTable = Effect.fnUntraced(function* (visit: Visit): Effect.fn.Return<Html, TransientError, IdempotencyStore> {
+  const { operator } = visit
   let totals: ReadonlyArray<Total> = []
   const scope = operator.scopes?.length === 1 ? operator.scopes[0] : undefined
   const refused = yield* refusalOf(Effect.map(spending({ scope }), (all) => (totals = all)))
   const shown = totals.filter((total) => isWithinReach(operator, total)).sort((a, b) => shareOf(b) - shareOf(a) || 0)
   const whenEmpty =
     refused === undefined ? "No spending limit has any use now." : html`It cannot be read. ${stored(refused)}`
-  return table("spending", "Spending", HEAD, shown, row, whenEmpty)
+  const unused = refused === undefined ? unusedLimits(visit, shown) : []
+  const row = (one: Total | CheckedLimit<unknown>) => ("used" in one ? usedRow(one) : unusedRow(one))
+  return table("spending", "Spending", HEAD, [...shown, ...unused], row, whenEmpty)
 })

@@ -10,11 +10,13 @@ import { paymentTools } from "./tools.ts"
 type Tools = ReturnType<typeof paymentTools>
 
 const call = (tools: Tools, { tool, payment, shop }: Case) =>
-  tools[tool].call(payment).pipe(
-    Tool.withScope(shop),
-    Tool.withLabels({ conversation: `chat-${payment.orderId.slice(-4)}`, channel: "web" }),
-    Effect.ignore
-  )
+  tools[tool]
+    .call(payment)
+    .pipe(
+      Tool.withScope(shop),
+      Tool.withLabels({ conversation: `chat-${payment.orderId.slice(-4)}`, channel: "web" }),
+      Effect.ignore
+    )
 
 /** One transfer is approved and then held up by a freeze. It is sent when you lift the freeze. */
 const holdTransfer = Effect.gen(function* () {
@@ -25,7 +27,9 @@ const holdTransfer = Effect.gen(function* () {
 })
 
 export const stageTheDay = (tools: Tools) =>
-  Effect.forEach(cases, (request) => earlier(request.minutesAgo, call(tools, request)), { concurrency: "unbounded" }).pipe(
+  Effect.forEach(cases, (request) => earlier(request.minutesAgo, call(tools, request)), {
+    concurrency: "unbounded"
+  }).pipe(
     Effect.andThen(holdTransfer),
     // The failures are staged, so they are not logged.
     Effect.provideService(References.MinimumLogLevel, "None")

@@ -60,7 +60,9 @@ const demo = Effect.gen(function* () {
 
   const url = HttpServer.formatAddress((yield* HttpServer.HttpServer).address)
   yield* Console.log(`The dashboard:     ${url}/sign-in/${session}\nThe bank's ledger: ${url}/ledger\n`)
-  yield* Console.log("Approve a refund, settle a write in doubt or lift the freeze, and watch the ledger. Ctrl-C stops the demo.\n")
+  yield* Console.log(
+    "Approve a refund, settle a write in doubt or lift the freeze, and watch the ledger. Ctrl-C stops the demo.\n"
+  )
   yield* Layer.build(Layer.provide(followUp(bank), Layer.succeed(References.MinimumLogLevel, "Error")))
   return yield* Effect.never
 })

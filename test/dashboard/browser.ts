@@ -68,7 +68,11 @@ export const describeOnEachStore = (
   describeInBrowser(`${name} in memory, in a browser`, (open) => body(open, startApp, expectAccessible))
   describeOnPostgres(name, (server) =>
     describeInBrowser("in a browser", (open) =>
-      body(open, async (setup) => startApp({ ...setup, stores: storesAt(await server().createDatabase()) }), async () => {})
+      body(
+        open,
+        async (setup) => startApp({ ...setup, stores: storesAt(await server().createDatabase()) }),
+        async () => {}
+      )
     )
   )
 }

@@ -282,7 +282,9 @@ describeOnEachStore("deciding", (open, start, checkMarkup) => {
     // The second 0.1.0 stored the start of the result in the clear. The start of a long result is no longer JSON.
     const former = ['{"card":"card-17","pin":"7391-x","memo":""}', '{"card":"card-17","pin":"7391-x","memo":"mmm']
     await app.insert(
-      ...former.map((message, n) => recordOf(n, { tool: "issue_card", history: [{ at: 1, event: "reopened", by: "finance", message }] }))
+      ...former.map((message, n) =>
+        recordOf(n, { tool: "issue_card", history: [{ at: 1, event: "reopened", by: "finance", message }] })
+      )
     )
     for (const id of [writeId, idOf(1), idOf(0)]) {
       await page.goto(`${app.url}/writes/${id}`)
@@ -300,7 +302,9 @@ describeOnEachStore("deciding", (open, start, checkMarkup) => {
     const page = await open(app)
     await page.goto(`${app.url}/writes/${doubt.writeId}/did-not-happen`)
     expect(await page.locator("#decide").innerText()).toMatch(/has said that an attempt arrived[^]*What will follow/)
-    expect(await page.locator("#history").innerText()).toMatch(/Reported by bank: it happened[^]*Result\s+\{"receipt":"R-1"/)
+    expect(await page.locator("#history").innerText()).toMatch(
+      /Reported by bank: it happened[^]*Result\s+\{"receipt":"R-1"/
+    )
   })
 
   it("says first that a reopened write could still land and gets a new key, and shows every key", async () => {

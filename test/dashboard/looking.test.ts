@@ -182,8 +182,8 @@ describeInBrowser("looking, in a browser", (open) => {
 
   it("says on the overview that approvals are not set up, has no longest wait for a job in time, and stays current", async () => {
     const app = await startApp({ stores: IdempotencyStore.layerMemory as unknown as Stores })
-    app.statusQueries.areDown = true
-    await app.call("transfer", "T-1")
+    const accepted = { handle: "job-1", dueAt: Date.now() + 3_600_000 }
+    await app.insert(recordOf(2, { state: { _tag: "Unknown", params: "{}", endedAt: Date.now() - 720_000, accepted } }))
     const page = await open(app)
     await click(page, "link", "Overview")
     await see(page, "By tool")

@@ -82,7 +82,11 @@ describeInBrowser("the programs, in a browser", (open) => {
 
     await follow(page, "C-1")
     await click(page, "link", "It happened")
-    for (const [typed, answer] of [["", "Fill this in."], ["12", "A receipt looks like R-12."], ["R-5", "Settled by on-call: it happened."]] as const) {
+    for (const [typed, answer] of [
+      ["", "Fill this in."],
+      ["12", "A receipt looks like R-12."],
+      ["R-5", "Settled by on-call: it happened."]
+    ] as const) {
       await page.getByLabel("Receipt").fill(typed)
       await click(page, "button", "Record that it happened")
       await see(page, answer)

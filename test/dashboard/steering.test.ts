@@ -2,7 +2,18 @@
 import { Effect, Schema } from "effect"
 import { Approvals, Tool, Writes } from "effect-triage"
 import { describe, expect, it } from "vitest"
-import { click, describeInBrowser, describeOnEachStore, expectAccessible, follow, keysIn, PHONE, see, tabTo, update } from "./browser.ts"
+import {
+  click,
+  describeInBrowser,
+  describeOnEachStore,
+  expectAccessible,
+  follow,
+  keysIn,
+  PHONE,
+  see,
+  tabTo,
+  update
+} from "./browser.ts"
 import { startApp } from "./support.ts"
 
 const LARGE = { cents: 90_000 }

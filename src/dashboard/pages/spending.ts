@@ -65,7 +65,9 @@ const usedRow = (total: Total): Html => {
 const HEAD = html`<th scope="col">Limit</th><th scope="col">Tenant</th><th scope="col">Used</th><th scope="col">How full</th>`
 
 /** A total that is kept across tenants tells of the others, so only a person who sees every tenant sees it. */
-export const spendingTable = Effect.fnUntraced(function* (visit: Visit): Effect.fn.Return<Html, TransientError, IdempotencyStore> {
+export const spendingTable = Effect.fnUntraced(function* (
+  visit: Visit
+): Effect.fn.Return<Html, TransientError, IdempotencyStore> {
   const { operator } = visit
   let totals: ReadonlyArray<Total> = []
   const scope = operator.scopes?.length === 1 ? operator.scopes[0] : undefined

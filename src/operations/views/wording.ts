@@ -149,7 +149,8 @@ const ofDoubt = (write: WriteView, now: number, settleAfter: number | undefined)
   const bounded = !damaged && settleAfter !== undefined && endedAt !== undefined
   const known = [
     reasonOf(write, now),
-    hasUnsettledLanding(write) && "The other side has said that an attempt arrived. The history has its idempotency key.",
+    hasUnsettledLanding(write) &&
+      "The other side has said that an attempt arrived. The history has its idempotency key.",
     lastAnswer === "absent" && "The last status check found no trace of it.",
     lastAnswer === "failed" && "The last status check failed.",
     onlyPerson ? "It is not sent again until a person settles it." : "It is not sent again until it is settled."

@@ -40,11 +40,11 @@ it.live("a refund whose client hangs up is finished and paid once, and the chat 
       key: ({ orderId }) => orderId,
       run: (_, { idempotencyKey }) => Effect.as(pay(idempotencyKey), paid)
     })
-    const mock = yield* startChatMock([
-      { text: "One moment, please.", calls: [refundOf("A")] },
-      { calls: [refundOf("A")] },
-      "Your refund is paid."
-    ])
+    const mock = yield* startChatMock(({ messages, results }) => {
+      if (messages.length === 1) return { text: "One moment, please.", calls: [refundOf("A")] }
+      // The run that was left may still have asked once, and its reply is not used.
+      return results.length === 1 ? { calls: [refundOf("A")] } : "Your refund is paid."
+    })
 
     let saved: Agent.History = []
     const save = (history: Agent.History) => Effect.sync(() => (saved = JSON.parse(JSON.stringify(history))))
@@ -64,7 +64,11 @@ it.live("a refund whose client hangs up is finished and paid once, and the chat 
       )
       return HttpServerResponse.stream(body)
     })
-    const server = yield* NodeHttpServer.make(createServer, { port: 0, host: "127.0.0.1" })
+    const answerAfterClose = () =>
+      createServer().on("request", (_, response) =>
+        response.once("close", () => setTimeout(() => mayAnswer.openUnsafe(), 50))
+      )
+    const server = yield* NodeHttpServer.make(answerAfterClose, { port: 0, host: "127.0.0.1" })
     yield* server.serve(chat)
     const post = (body: string, signal: AbortSignal | null = null) =>
       fetch(HttpServer.formatAddress(server.address), { method: "POST", body, signal })
@@ -76,12 +80,11 @@ it.live("a refund whose client hangs up is finished and paid once, and the chat 
     expect(new TextDecoder().decode(first?.value)).toMatch(/^One /)
     yield* paying.await
     hangUp.abort()
-    yield* Effect.andThen(Effect.sleep(200), mayAnswer.open)
     yield* ended.await
     expect(yield* Effect.provideContext(Confirmations.pending(), context)).toEqual([])
 
     expect(yield* Effect.promise(async () => (await post("Hello?")).text())).toBe("Your refund is paid.")
-    expect(mock.requests[2]?.results).toMatchObject(Array(2).fill({ result: paid, replayed: true }))
+    expect(mock.requests.at(-1)?.results).toMatchObject([{ result: paid }, { result: paid, replayed: true }])
     expect(saved.map(({ role }) => role).join(" ")).toBe("user assistant tool user assistant tool assistant")
     expect(ledger).toHaveLength(1)
   })

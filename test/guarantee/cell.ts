@@ -3,7 +3,7 @@ import { copyFileSync } from "node:fs"
 import { Effect, Layer, Logger } from "effect"
 import { SqlClient } from "effect/sql"
 import { WorkflowEngine } from "effect/workflow"
-import { Approvals, Breaker, IdempotencyStore } from "effect-triage"
+import { Approvals, Breaker, IdempotencyStore, Toolbox } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { expect } from "vitest"
 import { clientAt } from "../fixtures/sqlClient.ts"
@@ -18,14 +18,18 @@ export interface Rule {
   readonly name: string
   /** A kind or an entry point that lacks one of these has no cell. Its `lacks` says why. */
   readonly needs?: ReadonlyArray<Trait>
+  /** The bank refuses a request of the cell's kind of write. */
+  readonly refuses?: boolean
   /** The rule replaces the tools while a call waits, so workflows must be replayed. */
   readonly deploys?: boolean
   readonly check: (cell: Cell) => Generator<Effect.Effect<unknown, unknown, Services>, void, never>
 }
 
+const noTools = Toolbox.make()
+
 const makeCell = (kind: Kind, entry: Entry) => {
   const bank = makeBank()
-  const app: App = { tools: [] }
+  const app: App = { toolbox: noTools }
   const ask = (...calls: Array<Call>) => Effect.suspend(() => entry.ask(app, calls))
   return {
     kind,
@@ -33,7 +37,7 @@ const makeCell = (kind: Kind, entry: Entry) => {
     bank,
     /** Defines a write of the cell's kind. */
     write: (name: string, gates: Gates = {}) => kind.make(bank, name, gates),
-    deploy: (...tools: Array<Write>) => void (app.tools = tools),
+    deploy: (...tools: Array<Write>) => void (app.toolbox = Toolbox.make(...tools)),
     ask,
     /** Goes on as the entry point's users do: by a resume if it has one, and otherwise by asking again. */
     goOn: (answer: Answer, ...calls: Array<Call>) => answer.resume ?? ask(...calls),

@@ -24,6 +24,8 @@ export interface Kind {
   readonly name: string
   readonly make: (bank: Bank, name: string, gates: Gates) => Write
   readonly lacks: Lacks
+  /** Why the kind has cells only for the rules in which its own requests fail. */
+  readonly onlyWhenRequestsFail?: string
   /** Its ledger is a table, so its cells run on SQLite. The others run on the memory store. */
   readonly needsDatabase?: boolean
 }
@@ -59,17 +61,21 @@ const sendsOnce = { retries: "Without resend, a call sends its write once." }
 
 const replays = { repeats: "A second call for the same key is a replay." }
 
+const variant = { onlyWhenRequestsFail: "Until a request fails, it runs exactly the code of the plain Tool.write." }
+
 export const kinds: ReadonlyArray<Kind> = [
   { name: "Tool.write", make: plainWrite, lacks: { ...replays, ...sendsOnce, verify: "It has no verify." } },
-  { name: "Tool.write with verify", make: verifiedWrite, lacks: { ...replays, ...sendsOnce } },
+  { name: "Tool.write with verify", make: verifiedWrite, ...variant, lacks: { ...replays, ...sendsOnce } },
   {
     name: "Tool.write with resend not-applied",
     make: remoteWrite({ verifies: true, resend: "not-applied" }),
+    ...variant,
     lacks: replays
   },
   {
     name: "Tool.write with resend same-key",
     make: remoteWrite({ verifies: true, resend: "same-key" }),
+    ...variant,
     lacks: replays
   },
   {

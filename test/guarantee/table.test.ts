@@ -45,6 +45,12 @@ const rules: ReadonlyArray<Rule> = [
 
 const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)
 
+const failsRequests = ({ refuses, needs = [] }: Rule) =>
+  refuses || needs.some((trait) => ["remote", "doubt", "verify", "retries"].includes(trait))
+
+const kindsFor = (rule: Rule) =>
+  kinds.filter(fits(rule)).filter((kind) => !kind.onlyWhenRequestsFail || failsRequests(rule))
+
 const nextPath = temporaryPaths()
 
 let template = ""
@@ -55,7 +61,7 @@ const files = { nextPath, template: () => template }
 
 for (const rule of rules) {
   describe(rule.name, () => {
-    for (const kind of kinds.filter(fits(rule))) {
+    for (const kind of kindsFor(rule)) {
       for (const entry of entries.filter(fits(rule))) {
         it(`${kind.name}, through ${entry.name}`, () => runCell(rule, kind, entry, files))
       }
@@ -64,5 +70,5 @@ for (const rule of rules) {
 }
 
 it("every rule has a kind of write and an entry point that it applies to", () => {
-  expect(rules.filter((rule) => !kinds.some(fits(rule)) || !entries.some(fits(rule)))).toEqual([])
+  expect(rules.filter((rule) => kindsFor(rule).length === 0 || !entries.some(fits(rule)))).toEqual([])
 })

@@ -1,7 +1,7 @@
 /** The entry points for Effect's own language models. */
 import { Effect, Stream } from "effect"
 import { LanguageModel } from "effect/ai"
-import { Tool, Toolbox } from "effect-triage"
+import { Tool } from "effect-triage"
 import { Agent, EffectAi } from "effect-triage/ai"
 import { ScriptedModel } from "effect-triage/testing"
 import type { Needs } from "../kinds.ts"
@@ -28,7 +28,7 @@ const runFrom = (
   calls: ReadonlyArray<Call>,
   prompt: string | Agent.History
 ): Effect.Effect<Answer, never, Services> =>
-  Effect.suspend(() => run({ toolbox: Toolbox.make(...app.tools), prompt })).pipe(
+  Effect.suspend(() => run({ toolbox: app.toolbox, prompt })).pipe(
     Effect.provide(modelThatCalls(calls)),
     Tool.withScope(SCOPE),
     Effect.orDie,
@@ -52,8 +52,8 @@ export const agents: ReadonlyArray<Entry> = [
   {
     name: "EffectAi",
     lacks: cannotResume,
-    ask: ({ tools }, calls) =>
-      LanguageModel.generateText({ prompt: "Go.", toolkit: EffectAi.toolkit(Toolbox.make(...tools)) }).pipe(
+    ask: ({ toolbox }, calls) =>
+      LanguageModel.generateText({ prompt: "Go.", toolkit: EffectAi.toolkit(toolbox) }).pipe(
         Effect.provide(modelThatCalls(calls)),
         Tool.withScope(SCOPE),
         Effect.orDie,

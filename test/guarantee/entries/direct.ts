@@ -1,14 +1,14 @@
 /** The entry points that an Effect program calls itself. */
 import { Effect } from "effect"
-import { Tool, Toolbox } from "effect-triage"
+import { Tool } from "effect-triage"
 import type { Write } from "../kinds.ts"
 import { toTheEnd } from "../time.ts"
 import type { App, Call, Entry } from "./entry.ts"
 import { cannotResume, codeOf, hasNoRuns, SCOPE } from "./entry.ts"
 
 /** The tool and the parameters with which code, and not a model, would make this call. */
-export const resolve = ({ tools }: App, { name, arguments: { occurrence, ...order } }: Call) => {
-  const tool = tools.find((each) => each.name === name) as Write & { occurrence: (n: number) => Write }
+export const resolve = ({ toolbox }: App, { name, arguments: { occurrence, ...order } }: Call) => {
+  const tool = toolbox.tools.find((each) => each.name === name) as Write & { occurrence: (n: number) => Write }
   return { tool: occurrence === undefined ? tool : tool.occurrence(occurrence), order }
 }
 
@@ -33,13 +33,11 @@ export const direct: ReadonlyArray<Entry> = [
   {
     name: "Toolbox.execute",
     lacks: hasNoRuns,
-    ask: ({ tools }, calls) =>
-      answerOf(Effect.forEach(calls, (call) => Effect.map(Toolbox.make(...tools).execute(call), codeOf)))
+    ask: ({ toolbox }, calls) => answerOf(Effect.forEach(calls, (call) => Effect.map(toolbox.execute(call), codeOf)))
   },
   {
     name: "Toolbox.executeAll",
     lacks: { ...cannotResume, stopSignal: "It gives only results, and its run ends with them." },
-    ask: ({ tools }, calls) =>
-      answerOf(Effect.map(Toolbox.make(...tools).executeAll(calls), (results) => results.map(codeOf)))
+    ask: ({ toolbox }, calls) => answerOf(Effect.map(toolbox.executeAll(calls), (results) => results.map(codeOf)))
   }
 ]

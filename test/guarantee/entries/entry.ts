@@ -3,9 +3,9 @@ import { Context, Effect } from "effect"
 import type { Scope } from "effect"
 import type { WorkflowEngine } from "effect/workflow"
 import { Approvals } from "effect-triage"
-import type { ToolResult } from "effect-triage"
+import type { Toolbox, ToolResult } from "effect-triage"
 import type { Order } from "../bank.ts"
-import type { Needs, Write } from "../kinds.ts"
+import type { Needs } from "../kinds.ts"
 import type { Lacks } from "../traits.ts"
 
 export const SCOPE = "shop-1"
@@ -19,7 +19,7 @@ export interface Call {
 
 /** The application's tools. A deploy replaces them, so an entry point reads them anew each time that it runs. */
 export interface App {
-  tools: ReadonlyArray<Write>
+  toolbox: Toolbox.Toolbox<Needs>
 }
 
 export interface Answer {

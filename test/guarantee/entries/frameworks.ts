@@ -4,7 +4,7 @@ import { InMemoryTransport, McpServer } from "@modelcontextprotocol/server"
 import { generateText } from "ai"
 import { MockLanguageModelV4 } from "ai/test"
 import { Effect, Layer, ManagedRuntime } from "effect"
-import { Toolbox } from "effect-triage"
+import type { Toolbox } from "effect-triage"
 import { AiSdk } from "effect-triage/ai-sdk"
 import { Mcp } from "effect-triage/mcp"
 import { Session } from "effect-triage/session"
@@ -22,11 +22,11 @@ type Ask = (
 
 const withRuntime =
   (ask: Ask): Entry["ask"] =>
-  ({ tools }, calls) =>
+  ({ toolbox }, calls) =>
     Effect.gen(function* () {
       const runtime = ManagedRuntime.make(Layer.succeedContext(yield* Effect.context<Needs>()))
       yield* Effect.addFinalizer(() => runtime.disposeEffect)
-      return yield* toTheEnd(Effect.promise(() => ask(Toolbox.make(...tools), runtime, calls)))
+      return yield* toTheEnd(Effect.promise(() => ask(toolbox, runtime, calls)))
     })
 
 const inSession: Ask = async (toolbox, runtime, calls) => {

@@ -3,7 +3,7 @@ import { Effect, Exit, Layer, Option, Schema } from "effect"
 import type { Duration } from "effect"
 import { ShardingConfig } from "effect/cluster"
 import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Approvals, Toolbox } from "effect-triage"
+import { Approvals } from "effect-triage"
 import { Durable } from "effect-triage/workflow"
 import { passUntil } from "../time.ts"
 import { heardIn, modelThatCalls } from "./agents.ts"
@@ -69,7 +69,7 @@ const asSteps = Effect.fnUntraced(function* (app: App, calls: ReadonlyArray<Call
 const asAgent = Effect.fnUntraced(function* (app: App, calls: ReadonlyArray<Call>) {
   const name = crypto.randomUUID()
   const deploy = Effect.suspend(() => {
-    const { workflow, layer } = Durable.agent({ name, toolbox: Toolbox.make(...app.tools) })
+    const { workflow, layer } = Durable.agent({ name, toolbox: app.toolbox })
     return Effect.as(Layer.build(Layer.provide(layer, modelThatCalls(calls))), workflow)
   })
   const workflow = yield* deploy

@@ -65,6 +65,7 @@ export const decisions: ReadonlyArray<Rule> = [
   },
   {
     name: "a grant whose send was refused can still be withdrawn",
+    refuses: true,
     *check(cell) {
       const { bank, ask, goOn, expectHeard, expectLedger } = cell
       const first = yield* askForApproval(cell)
@@ -109,6 +110,7 @@ export const decisions: ReadonlyArray<Rule> = [
   },
   {
     name: "a granted call that is yellow at first is made once in the end",
+    refuses: true,
     needs: ["keepsTrying"],
     *check(cell) {
       const { bank, goOn, expectHeard, expectLedger } = cell

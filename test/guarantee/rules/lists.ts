@@ -34,6 +34,7 @@ export const lists: ReadonlyArray<Rule> = [
   },
   {
     name: "the list calls applied only what the ledger has, even if a summary throws",
+    refuses: true,
     *check({ deploy, write, bank, ask, expectHeard, expectLedger }) {
       const broken = (): string => {
         throw new Error("A bug.")

@@ -14,6 +14,7 @@ const refusals = [
 export const noSilentDoubt: ReadonlyArray<Rule> = [
   ...refusals.map(([fault, colour, code]): Rule => ({
     name: `after ${colour} error nothing has changed, and the write can be asked for again`,
+    refuses: true,
     *check({ deploy, write, bank, ask, expectHeard, expectLedger }) {
       deploy(write("refund"))
       bank.plan("refund", ...always(fault))

@@ -24,6 +24,7 @@ const thenEmail = ({ bank }: Cell, steps: Write["call"]) => {
 export const paths: ReadonlyArray<Rule> = [
   {
     name: "a sequence with a key that has fallen back does not make the step that it passed over",
+    refuses: true,
     needs: ["key"],
     *check(cell) {
       const { deploy, bank, ask, expectHeard, expectLedger } = cell
@@ -49,6 +50,7 @@ export const paths: ReadonlyArray<Rule> = [
   },
   {
     name: "a sequence with no key that has fallen back keeps its path when the library goes on with it",
+    refuses: true,
     needs: ["resume"],
     *check(cell) {
       const { deploy, bank, ask, goOn, expectHeard, expectLedger } = cell

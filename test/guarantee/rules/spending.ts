@@ -22,6 +22,7 @@ export const spending: ReadonlyArray<Rule> = [
   },
   {
     name: "a refusal and a replay cost nothing",
+    refuses: true,
     needs: ["key"],
     *check({ deploy, write, bank, ask, expectHeard, expectLedger }) {
       deploy(write("refund", { spendingLimits: [limit] }))

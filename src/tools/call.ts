@@ -56,6 +56,14 @@ export interface CallOptions {
   readonly rerun?: Path | undefined
 }
 
+/** A step that failed, and may still have been made. Its refusal may hide a send, or its record was not read. */
+export interface Unconfirmed {
+  readonly tool: string
+  readonly isUnread: boolean
+  /** Reads the record, and waits for `verify` if need be. It gives `true` if the step was not made. */
+  readonly stands: (until: number) => Effect.Effect<boolean, Classified>
+}
+
 /** What a call knows while it makes its writes by calling other tools. */
 export interface Steps {
   /** The tool and parameters of the sequence, or of the copy that has a user's own `call`. */
@@ -69,11 +77,8 @@ export interface Steps {
   readonly run: Run
   /** False once the call has ended. A fiber that outlives it adds no steps. */
   isOpen: boolean
-  /** By write id: the steps whose refusal may hide a send. `stands` waits for `verify` to confirm the refusal. */
-  readonly unconfirmed: Map<
-    string,
-    { readonly tool: string; readonly stands: (until: number) => Effect.Effect<boolean, Classified> }
-  >
+  /** By write id. No later step is sent until each of them is confirmed. */
+  readonly unconfirmed: Map<string, Unconfirmed>
   /** How many steps have begun and not ended. `idle` is open while there are none. */
   underWay: number
   readonly idle: Latch.Latch

@@ -29,11 +29,11 @@ export interface StepGates<A, R> {
   readonly around: (write: Effect.Effect<Written<A>, ToolError, R>) => Effect.Effect<Written<A>, ToolError, R>
 }
 
-const overturned = (tool: string, earlier: string) =>
+const overturned = (tool: string, earlier: string, wasUnread: boolean) =>
   transient({
-    code: "server_error",
+    code: wasUnread ? "store_unavailable" : "server_error",
     applied: "no",
-    message: `${tool} was not sent, because the earlier step ${earlier} seemed to be refused, and may not have been. Ask again.`
+    message: `${tool} was not sent, because the earlier step ${earlier} seemed to fail, and may have been made. Ask again.`
   })
 
 /** There are none for a write that is called by itself. */
@@ -60,10 +60,10 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
   // confirming, and never reach this step.
   const saveRefusals = Effect.ignore(Effect.forEach(onPaths, ({ path }) => closePath(path)))
   const confirmEarlierRefusals = Effect.gen(function* () {
-    for (const [writeId, { tool, stands }] of enclosing.flatMap(({ unconfirmed }) => [...unconfirmed])) {
+    for (const [writeId, { tool, isUnread, stands }] of enclosing.flatMap(({ unconfirmed }) => [...unconfirmed])) {
       if (writeId === intent.writeId || !enclosing.some(({ unconfirmed }) => unconfirmed.has(writeId))) continue
       if (!(yield* Effect.tapError(stands(deadlineAt), () => saveRefusals)))
-        return yield* cutShort(overturned(intent.tool, tool))
+        return yield* cutShort(overturned(intent.tool, tool, isUnread))
       for (const { unconfirmed } of enclosing) unconfirmed.delete(writeId)
     }
   })
@@ -101,9 +101,12 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
       for (const run of runs) noteEnding(run, status, error)
       const stands = (until: number) =>
         Effect.provideContext(requireConfirmed(writeCall, until), fiber.context) as Effect.Effect<boolean, Classified>
+      // A call that has not seen its record cannot know whether an earlier call has made the write.
+      const mayBeUnread = Exit.isFailure(exit) && (error === undefined || error.code === "store_unavailable")
+      const isUnread = mayBeUnread && status.idempotencyKey === undefined
       for (const steps of enclosing) {
-        if (status.state !== "applied" && status.confirmAt !== undefined) {
-          steps.unconfirmed.set(intent.writeId, { tool: intent.tool, stands })
+        if (isUnread || (status.state !== "applied" && status.confirmAt !== undefined)) {
+          steps.unconfirmed.set(intent.writeId, { tool: intent.tool, isUnread, stands })
         } else if (status.idempotencyKey !== undefined) steps.unconfirmed.delete(intent.writeId)
         if (--steps.underWay === 0) steps.idle.openUnsafe()
       }

@@ -83,7 +83,7 @@ describe("a sequence with a key", () => {
         hasFailed = true
         return storeDown
       })
-    expect((yield* Effect.flip(compensate.call(order))).code).toBe("key_conflict")
+    expect((yield* Effect.flip(compensate.call(order))).code).toBe("store_unavailable")
     expect(yield* counts(refund, credit)).toEqual([1, 0])
   })
 

@@ -2,9 +2,10 @@
 import { describe, expect } from "@effect/vitest"
 import { Effect, Fiber, Schedule, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { Approvals, IdempotencyStore, Tool, Toolbox, TransientError } from "effect-triage"
+import { Approvals, Classify, IdempotencyStore, Tool, Toolbox, TransientError, Verdict } from "effect-triage"
 import { failureOf, start, within } from "../support/time.ts"
-import { asked, order, Refund, scenario } from "../support/writes.ts"
+import type { World } from "../support/writes.ts"
+import { asked, order, Refund, refundBasics, scenario, storeDown } from "../support/writes.ts"
 import { again, approveAll, counts, sequence, step } from "./pathsKit.ts"
 
 describe("a run that asks for one write twice", () => {
@@ -146,4 +147,43 @@ scenario("an idempotent write that was denied gives that denial to code that has
     )
   const result = yield* Toolbox.make({ ...label, call: untilDecided }).execute(asked(order, "label"))
   expect(result).toMatchObject({ error_type: "approval_denied" })
+})
+
+describe("a step whose record cannot be read", () => {
+  const failOnce = (world: World["Service"], tool: string) => {
+    world.interference.read = (read) =>
+      Effect.flatMap(read, (record) => {
+        if (Object(record).tool !== tool) return Effect.succeed(record)
+        delete world.interference.read
+        return storeDown
+      })
+  }
+  const orCredit = (first: ReturnType<typeof step>, credit: ReturnType<typeof step>) => (params: typeof order) =>
+    Effect.catch(first.call(params), () => credit.call(params))
+
+  scenario("lets no fallback go while its refusal may hide a send", function* (world) {
+    const credit = step("credit")
+    const refund = Tool.write({
+      ...refundBasics,
+      settleAfter: "1 minute",
+      run: () => Classify.tryPromise(() => Promise.reject(Object.assign(new Error("Unauthorized"), { status: 401 }))),
+      verify: () => Effect.succeed(Verdict.absent)
+    })
+    const run = sequence(orCredit({ ...credit, call: refund.call }, credit)).call(order)
+    expect((yield* Effect.flip(run))._tag).toBe("TransientError")
+    failOnce(world, "refund")
+    yield* Effect.result(run)
+    expect(yield* counts(credit)).toEqual([0])
+  })
+
+  scenario("lets no fallback go if it was made, even without a key", function* (world) {
+    const [refund, credit] = [step("refund"), step("credit")]
+    const run = sequence(orCredit(refund, credit), false).call(order)
+    yield* run
+    failOnce(world, "refund")
+    expect([yield* Effect.flip(run), yield* counts(refund, credit)]).toMatchObject([
+      { code: "store_unavailable" },
+      [1, 0]
+    ])
+  })
 })

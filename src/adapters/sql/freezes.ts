@@ -38,7 +38,7 @@ export const freezeTables: OptionalTables = {
 /** A change is tried again only when another person has just frozen or unfrozen the same target. */
 const MAX_TRIES = 8
 
-/** A scope may hold NUL, and be longer than an index allows. */
+/** The column holds a hash, because a scope may contain NUL or be too long for an index. */
 const hashOf = (target: FreezeTarget): string => digest(targetKey(target), 32)
 
 const decode = Schema.decodeUnknownOption(Schema.fromJsonString(StoredFreeze))
@@ -91,7 +91,8 @@ export const makeFreezes = (database: Database): SqlFreezes => {
       select(sql`SELECT record FROM ${table} WHERE lifted_at IS NOT NULL ORDER BY lifted_at DESC LIMIT ${limit}`),
     add: Effect.fnUntraced(function* (freeze) {
       yield* tables.require
-      // A role that was given its rights after this table was made cannot see it, and would go on writing.
+      // A role that got its grants after this table was made could not see the freeze, and would go on writing. So the
+      // grants are copied again first.
       yield* run(copyGrants(database, SUFFIX))
       const insert = sql`INSERT INTO ${table} (freeze_id, target_hash, record)
         VALUES (${crypto.randomUUID()}, ${hashOf(freeze)}, ${toAsciiJson(freeze)})

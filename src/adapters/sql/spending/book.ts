@@ -1,4 +1,4 @@
-/** What the records that a transaction stores do to the totals. */
+/** Updates the totals of spending limits for the records that a transaction has stored. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { WriteRecord } from "../../../writes/record.ts"
@@ -34,7 +34,8 @@ export const book = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ReadonlyArray<ClaimResult>, SqlError> {
   const { sql, named } = database
   const keyed = bookings.map(({ record, charges }) => ({ record, charges, keys: charges.map(totalKey) }))
-  // Claims that share a transaction share the earliest start of their windows, which can only count too much.
+  // All claims in one transaction use the earliest start of their windows. That may count too much, but never too
+  // little.
   const starts = new Map<string, number>()
   for (const { record, charges, keys } of keyed) {
     for (const [n, key] of keys.entries()) {

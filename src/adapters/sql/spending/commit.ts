@@ -1,4 +1,4 @@
-/** Stores records together with what they do to totals. Those that come together share a transaction. */
+/** Stores records and updates their totals in one transaction. Records that arrive together share that transaction. */
 import * as Effect from "effect/Effect"
 import { BeginTransaction } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
@@ -23,7 +23,8 @@ export const inTransaction = <A, E>(
 ): Effect.Effect<A, E | SqlError> =>
   dialect === "pg"
     ? sql.withTransaction(work).pipe(
-        // At a stricter level, a transaction that has waited for a total would fail instead of reading it afresh.
+        // At a stricter isolation level, a transaction that has waited for a total would fail, and not read its new
+        // value.
         Effect.provideService(BeginTransaction, "BEGIN ISOLATION LEVEL READ COMMITTED"),
         // The client turns a failed rollback into a defect.
         Effect.catchDefect((defect) => (isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)))

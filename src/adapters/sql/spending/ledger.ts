@@ -26,7 +26,7 @@ export interface SqlLedger {
   readonly compareAndSet: (expectedVersion: string, record: WriteRecord) => Effect.Effect<boolean, Classified>
   /** Call it before a claim with charges, outside its transaction. It fails if the tables cannot be used. */
   readonly prepare: (claim: ChargedClaim) => Effect.Effect<void, Classified>
-  /** Deletes all the charges that no window reaches any more. */
+  /** Deletes all the charges that are too old for any window. */
   readonly prune: Effect.Effect<void>
 }
 
@@ -61,7 +61,8 @@ export const makeSqlLedger = (database: Database): SqlLedger => {
       }
     )
 
-  // A process deletes a batch at its first charge, and again whenever it has added half a batch. So it keeps ahead.
+  // A process deletes one batch of old charges at its first charge, and another each time it has added half a batch. So
+  // it deletes faster than it adds.
   let chargesUntilTidy = 0
   const prepare: SqlLedger["prepare"] = ({ record, charges }) =>
     Effect.flatMap(tables.require, () => {
@@ -77,7 +78,7 @@ export const makeSqlLedger = (database: Database): SqlLedger => {
     const prefix = scope === undefined ? "" : scopePrefix(scope)
     const used = usedAfter(database, sql`CAST(${String(Math.floor(now))} AS BIGINT) - total.latest_window`)
     for (let after = prefix; ;) {
-      // Keys are hexadecimal, so all those with the prefix come before it with a "g" added.
+      // Keys are hexadecimal, so every key that has this prefix sorts before the prefix followed by "g".
       const page = sql`SELECT total_key, description, latest_window, ${used} FROM ${named(TOTALS)} AS total
         WHERE total_key > ${after} AND total_key < ${`${prefix}g`} ORDER BY total_key LIMIT ${PAGE}`
       const rows = yield* run(retryingLostRaces(page.valuesUnprepared))

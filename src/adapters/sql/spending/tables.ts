@@ -72,7 +72,10 @@ export const givenRows = (
   return sql`(SELECT ${sql.literal(cells.join(", "))} FROM json_each(${json})) AS given`
 }
 
-/** Whether an expression has one of these values. With a join instead, old statistics can lead PostgreSQL badly astray. */
+/**
+ * Whether an expression has one of these values. A join would do the same, but PostgreSQL plans it badly when its
+ * statistics are old.
+ */
 export const isAmong = ({ sql, dialect }: Database, expression: string, values: ReadonlyArray<string>): Fragment =>
   dialect === "pg"
     ? sql`${sql.literal(expression)} = ANY (${values}::text[])`

@@ -1,4 +1,4 @@
-/** Deletes the charges that no window reaches any more, and the totals that have none left. */
+/** Deletes the charges that are too old for any window, and the totals that have no charges left. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Database } from "../database.ts"
@@ -7,7 +7,7 @@ import { inTransaction } from "./commit.ts"
 import { CHARGES, isAmong, TOTALS } from "./tables.ts"
 import { adjustTotals, lockTotals, saveTotals } from "./totals.ts"
 
-/** Few enough rows that a claim never waits long for a total. */
+/** A batch is kept small, so that a claim never waits long for a total that the batch has locked. */
 export const TIDY_BATCH = 500
 
 /** Deletes one batch, and says whether there may be more. With nothing to delete, it costs one query. */

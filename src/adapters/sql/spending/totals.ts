@@ -20,13 +20,16 @@ export interface LockedTotal {
 export type LockedTotals = ReadonlyMap<string, LockedTotal>
 
 /**
- * These last until the transaction ends. It queues for a total, and if its process stalls, the server ends it
- * and so frees the total. A plan that was made while the tables were small must not go on scanning all of them.
+ * Settings for the rest of the transaction. It waits up to 8 seconds for a total. If its process stalls, the server
+ * ends the transaction, which frees the total. Full scans are turned off, since a plan that was made while the tables
+ * were small would keep using them.
  */
 const SETTINGS = `set_config('lock_timeout', '8s', true) || set_config('idle_in_transaction_session_timeout', '5s', true)
   || set_config('enable_seqscan', 'off', true) IS NOT NULL`
 
-/** Creates the totals that are missing. On SQLite the transaction has the whole file already. */
+/**
+ * Locks these totals, and creates those that are missing. On SQLite the transaction has locked the whole file already.
+ */
 export const lockTotals = (database: Database, keys: Iterable<string>): Effect.Effect<LockedTotals, SqlError> => {
   const { sql, dialect, named } = database
   const rows = [...new Set(keys)].toSorted().map((key) => [key])
@@ -74,7 +77,7 @@ export const saveTotals = (
     : Effect.andThen(insert.values, update.values)
 }
 
-/** Adds to the running sums the rows `total_key, claimed_at, change` of charges that now count for more or for less. */
+/** Updates the running sums for charges whose contribution has changed. Each row is `total_key, claimed_at, change`. */
 export const adjustTotals = (totals: LockedTotals, changes: Rows): void => {
   for (const [key, claimedAt, change] of changes) {
     const total = totals.get(String(key))

@@ -59,6 +59,13 @@ beforeAll(() => Effect.runPromise(makeTemplate((template = nextPath()))))
 
 const files = { nextPath, template: () => template }
 
+// Vitest keeps 100 frames of each error's stack. The cells make many errors, so that costs a sixth of their time.
+beforeAll(() => {
+  const { stackTraceLimit } = Error
+  Error.stackTraceLimit = 6
+  return () => void (Error.stackTraceLimit = stackTraceLimit)
+})
+
 for (const rule of rules) {
   describe(rule.name, () => {
     for (const kind of kindsFor(rule)) {

@@ -24,6 +24,8 @@ import { noSilentDoubt } from "./rules/noSilentDoubt.ts"
 import { paths } from "./rules/paths.ts"
 import { spending } from "./rules/spending.ts"
 import { states } from "./rules/states.ts"
+import { steps } from "./rules/steps.ts"
+import { undos } from "./rules/undos.ts"
 import type { Lacks } from "./traits.ts"
 
 const entries = [...direct, ...agents, ...frameworks, ...workflows]
@@ -40,7 +42,9 @@ const rules: ReadonlyArray<Rule> = [
   states,
   lists,
   spending,
-  freezes
+  freezes,
+  steps,
+  undos
 ].flat()
 
 const fits = (rule: Rule) => (row: { readonly lacks: Lacks }) => !rule.needs?.some((trait) => trait in row.lacks)

@@ -24,6 +24,8 @@ export type Trait =
   | "resume"
   /** The entry point goes on with a granted call after a yellow failure. */
   | "keepsTrying"
+  /** The entry point makes calls as the steps of a workflow, and can undo them. */
+  | "steps"
   /** The entry point leaves it to the application to make a call that has been granted. */
   | "leavesGrants"
 

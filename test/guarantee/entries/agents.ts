@@ -7,7 +7,7 @@ import { ScriptedModel } from "effect-triage/testing"
 import type { Needs } from "../kinds.ts"
 import { toTheEnd } from "../time.ts"
 import type { Answer, App, Call, Entry, Services } from "./entry.ts"
-import { cannotResume, codeOf, SCOPE } from "./entry.ts"
+import { cannotResume, codeOf, hasNoSteps, SCOPE } from "./entry.ts"
 
 /** A model that makes the calls in its first reply, and answers in its second. */
 export const modelThatCalls = (calls: ReadonlyArray<Call>) =>
@@ -47,8 +47,8 @@ const streamed: Run = (options) =>
   })
 
 export const agents: ReadonlyArray<Entry> = [
-  { name: "Agent.run", lacks: {}, ask: (app, calls) => runFrom(Agent.run, app, calls, "Go.") },
-  { name: "Agent.stream", lacks: {}, ask: (app, calls) => runFrom(streamed, app, calls, "Go.") },
+  { name: "Agent.run", lacks: hasNoSteps, ask: (app, calls) => runFrom(Agent.run, app, calls, "Go.") },
+  { name: "Agent.stream", lacks: hasNoSteps, ask: (app, calls) => runFrom(streamed, app, calls, "Go.") },
   {
     name: "EffectAi",
     lacks: cannotResume,

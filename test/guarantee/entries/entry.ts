@@ -54,7 +54,9 @@ export const withoutApprovals = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.
 
 const FORGETS = "It keeps nothing of a call that has ended. The application asks again."
 
-export const cannotResume = { resume: FORGETS, keepsTrying: FORGETS }
+export const hasNoSteps = { steps: "Only Durable.call makes the steps of a workflow." }
+
+export const cannotResume = { ...hasNoSteps, resume: FORGETS, keepsTrying: FORGETS }
 
 export const hasNoRuns = {
   ...cannotResume,

@@ -3,13 +3,14 @@ import { Effect, Exit, Layer, Option, Schema } from "effect"
 import type { Duration } from "effect"
 import { ShardingConfig } from "effect/cluster"
 import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Approvals } from "effect-triage"
+import { Approvals, PermanentError, TransientError } from "effect-triage"
+import type { ToolError } from "effect-triage"
 import { Durable } from "effect-triage/workflow"
 import { passUntil } from "../time.ts"
 import { heardIn, modelThatCalls } from "./agents.ts"
 import { okOrCode, resolve } from "./direct.ts"
 import type { Answer, App, Call, Entry, Services } from "./entry.ts"
-import { SCOPE, withoutApprovals } from "./entry.ts"
+import { hasNoSteps, SCOPE, withoutApprovals } from "./entry.ts"
 
 /**
  * The memory engine cannot restart. But with no room to park, a workflow that waits is replayed from the top every 5
@@ -31,7 +32,7 @@ export const engineAcrossDeploys = Layer.effect(
   })
 ).pipe(Layer.provide(WorkflowEngine.layerMemory), Layer.merge(ShardingConfig.layer({ maxResidentEntities: 1 })))
 
-type Heard = Option.Option<Workflow.Result<ReadonlyArray<string>, unknown>>
+type Heard = Option.Option<Workflow.Result<ReadonlyArray<string>, ToolError.Classified>>
 
 const answerWithin = Effect.fnUntraced(function* (
   duration: Duration.Input,
@@ -42,7 +43,8 @@ const answerWithin = Effect.fnUntraced(function* (
   const hasEnded = Effect.map(latest, (result) => result?._tag === "Complete")
   yield* passUntil(hasEnded, duration)
   const result = yield* latest
-  if (result?._tag === "Complete") return { heard: yield* Effect.orDie(result.exit) }
+  if (result?._tag === "Complete")
+    return { heard: yield* Effect.catch(result.exit, ({ code }) => Effect.succeed([code])) }
   const nextLook = result?._tag === "Suspended" ? "6 minutes" : "30 seconds"
   return { heard: ["parked"], resume: Effect.andThen(deploy, answerWithin(nextLook, poll, deploy)) }
 })
@@ -50,21 +52,29 @@ const answerWithin = Effect.fnUntraced(function* (
 /** Long enough for a call with its retry and its status checks, and far shorter than the tools' `settleAfter`. */
 const FIRST_LOOK = "1 second"
 
-const asSteps = Effect.fnUntraced(function* (app: App, calls: ReadonlyArray<Call>) {
+/** Starts a workflow with this code. If the workflow fails, the caller hears only the code of that failure. */
+export const runWorkflow = Effect.fnUntraced(function* (
+  body: Effect.Effect<ReadonlyArray<string>, ToolError.Classified, Services | WorkflowEngine.WorkflowInstance>
+) {
   const workflow = Workflow.make(crypto.randomUUID(), {
     payload: {},
     success: Schema.Array(Schema.String),
+    error: Schema.Union([TransientError, PermanentError]),
     idempotencyKey: () => ""
   })
-  const step = (call: Call) => {
-    const { tool, order } = resolve(app, call)
-    return okOrCode(Durable.call(tool, order, { scope: SCOPE }))
-  }
-  const deploy = Effect.suspend(() => Layer.build(workflow.toLayer(() => Effect.forEach(calls, step))))
+  const deploy = Effect.suspend(() => Layer.build(workflow.toLayer(() => body)))
   yield* deploy
   const id = yield* workflow.execute({}, { discard: true })
   return yield* answerWithin(FIRST_LOOK, workflow.poll(id), deploy)
 })
+
+const asSteps: Entry["ask"] = (app, calls) =>
+  runWorkflow(
+    Effect.forEach(calls, (call) => {
+      const { tool, order } = resolve(app, call)
+      return okOrCode(Durable.call(tool, order, { scope: SCOPE }))
+    })
+  )
 
 const asAgent = Effect.fnUntraced(function* (app: App, calls: ReadonlyArray<Call>) {
   const name = crypto.randomUUID()
@@ -99,5 +109,5 @@ export const workflows: ReadonlyArray<Entry> = [
     ask: asSteps,
     parks: [...forPerson, "frozen", "store_unavailable"]
   },
-  { name: "Durable.agent", lacks, ask: asAgent, parks: forPerson }
+  { name: "Durable.agent", lacks: { ...lacks, ...hasNoSteps }, ask: asAgent, parks: forPerson }
 ]

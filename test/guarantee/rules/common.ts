@@ -5,12 +5,16 @@ import { expect } from "vitest"
 import { always } from "../bank.ts"
 import type { Cell } from "../cell.ts"
 import type { Call } from "../entries/entry.ts"
+import { SCOPE } from "../entries/entry.ts"
 
 export const call = (name: string, orderId = "A", cents = 100): Call => ({ name, arguments: { orderId, cents } })
 
 export const refund = call("refund")
 
 export const credit = call("credit")
+
+/** The options of a workflow's step. */
+export const inScope = { scope: SCOPE }
 
 export const PERSON = { by: "on-call", note: "Checked by hand" }
 

@@ -9,7 +9,7 @@ import type { Service } from "../../writes/store/service.ts"
 import { fenceClaim } from "../../writes/transitions/fence.ts"
 import type { Path } from "./path.ts"
 import { askIdOf, learn } from "./path.ts"
-import type { Entry, Step } from "./stored.ts"
+import type { Entry, PassedOver, Step } from "./stored.ts"
 import { appendEntry, readEntry } from "./stored.ts"
 
 const MAX_TRIES = 32
@@ -77,14 +77,21 @@ const unmetBefore = ({ path, step }: OnPath): Array<Step> => {
   return [...path.unmet].flatMap((writeId) => path.steps.get(writeId) ?? []).filter(({ place }) => place <= own)
 }
 
+/** The refusals that the code had heard when it asked for this step, and so has passed over. */
+const refusalsBefore = ({ path, step, begunBefore }: OnPath): Array<PassedOver> => {
+  const found: Array<PassedOver> = []
+  for (const earlier of path.unsavedRefusals.values()) {
+    if (earlier.begunBefore > begunBefore) break
+    if (earlier.refusal.writeId !== step.writeId) found.push(earlier.refusal)
+  }
+  return found
+}
+
 const append = Effect.fnUntraced(function* (path: Path, store: Service, entry: Entry) {
   const isStored = yield* appendEntry(store, path.log, path.entries, entry)
   if (!isStored) return yield* Effect.as(readNewEntries(path, store), false)
   learn(path, entry)
   path.entries++
-  const saved = new Set(entry.steps)
-  path.unsaved.steps = path.unsaved.steps.filter((step) => !saved.has(step))
-  path.unsaved.refusals = path.unsaved.refusals.filter((refusal) => !path.passedOver.has(askIdOf(refusal)))
   return true
 })
 
@@ -103,7 +110,7 @@ export interface Detour {
  */
 export const extendPath = Effect.fnUntraced(
   function* (onPath: OnPath, store: Service, isClaimNext: boolean): Effect.fn.Return<Detour | undefined, Classified> {
-    const { path, step, begunBefore } = onPath
+    const { path, step } = onPath
     onPath.isSaved = false
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const refusal = path.passedOver.get(askIdOf(step))
@@ -113,10 +120,12 @@ export const extendPath = Effect.fnUntraced(
       const unmet = unmetBefore(onPath)
       const made = yield* Effect.filter(unmet, (other) => isMadeOrFenced(path, store, other))
       if (made.length > 0) return { error: offThePath(step, made), isOffPath: true, leftOut: made }
-      const passedOver = path.unsaved.refusals
-        .filter((earlier) => earlier.begunBefore <= begunBefore && earlier.writeId !== step.writeId)
-        .map(({ writeId, ask, failure }) => ({ writeId, ask, failure }))
-      const entry = { steps: [...path.unsaved.steps, step], passedOver, dropped: unmet.map(({ writeId }) => writeId) }
+      const passedOver = refusalsBefore(onPath)
+      const entry = {
+        steps: [...path.unsavedSteps.values(), step],
+        passedOver,
+        dropped: unmet.map(({ writeId }) => writeId)
+      }
       const isKnown = path.steps.has(step.writeId) && entry.steps.length + passedOver.length + unmet.length === 1
       if (isKnown && !isClaimNext) return undefined
       onPath.isSaved = yield* append(path, store, entry)
@@ -147,9 +156,9 @@ export const awaitBranches = Effect.fnUntraced(function* (
 /** Saves every refusal that is left as passed over. The sequence has succeeded, or has gone on to another step. */
 export const closePath = Effect.fnUntraced(
   function* (path: Path): Effect.fn.Return<void, Classified> {
-    for (let tries = 0; tries < MAX_TRIES && path.store && path.unsaved.refusals.length > 0; tries++) {
-      const passedOver = path.unsaved.refusals.map(({ writeId, ask, failure }) => ({ writeId, ask, failure }))
-      yield* append(path, path.store, { steps: path.unsaved.steps, passedOver, dropped: [] })
+    for (let tries = 0; tries < MAX_TRIES && path.store && path.unsavedRefusals.size > 0; tries++) {
+      const passedOver = [...path.unsavedRefusals.values()].map(({ refusal }) => refusal)
+      yield* append(path, path.store, { steps: [...path.unsavedSteps.values()], passedOver, dropped: [] })
     }
   },
   (self, path) => path.oneAtATime.withPermit(self)

@@ -27,8 +27,10 @@ export interface Path {
   readonly asks: Map<string, number>
   /** How many steps this run has begun. It tells a refusal that came before a step from one beside it. */
   begun: number
-  /** What this run has learned since its last entry. */
-  readonly unsaved: { steps: Array<Step>; refusals: Array<PassedOver & { readonly begunBefore: number }> }
+  /** The steps that this run has found made, and that are in no entry yet. By write id. */
+  readonly unsavedSteps: Map<string, Step>
+  /** This run's refusals that are in no entry yet, oldest first. By `askIdOf`. */
+  readonly unsavedRefusals: Map<string, { readonly refusal: PassedOver; readonly begunBefore: number }>
   readonly made: Map<string, MadeStep>
   /** The requests that steps have waited for, by `writeIdOfApproval`. */
   readonly awaited: Map<string, string>
@@ -59,8 +61,12 @@ export const learn = (path: Path, { steps, passedOver, dropped }: Entry): void =
     path.steps.delete(writeId)
     path.unmet.delete(writeId)
   }
-  for (const refusal of passedOver) path.passedOver.set(askIdOf(refusal), refusal)
+  for (const refusal of passedOver) {
+    path.passedOver.set(askIdOf(refusal), refusal)
+    path.unsavedRefusals.delete(askIdOf(refusal))
+  }
   for (const step of steps) {
+    path.unsavedSteps.delete(step.writeId)
     const place = path.steps.get(step.writeId)?.place ?? path.entries
     path.steps.set(step.writeId, { ...step, place })
     if (!path.met.has(step.writeId)) path.unmet.add(step.writeId)
@@ -79,7 +85,8 @@ const makePath = (log: Log, isRerun: boolean): Path => ({
   passedOver: new Map(),
   asks: new Map(),
   begun: 0,
-  unsaved: { steps: [], refusals: [] },
+  unsavedSteps: new Map(),
+  unsavedRefusals: new Map(),
   made: new Map(),
   awaited: new Map()
 })

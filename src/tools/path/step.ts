@@ -76,9 +76,9 @@ export const noteMade = Effect.fnUntraced(function* <P, A, R>(
 ): Effect.fn.Return<void> {
   meet(path, step)
   const known = path.steps.get(step.writeId)
-  if (known === undefined) path.unsaved.steps.push(step)
+  if (known === undefined) path.unsavedSteps.set(step.writeId, step)
   // A write that is asked for again at once was retried, and not passed over.
-  path.unsaved.refusals = path.unsaved.refusals.filter(({ writeId }) => writeId !== step.writeId)
+  for (let ask = 1; ask < step.ask; ask++) path.unsavedRefusals.delete(askIdOf({ ...step, ask }))
   if (!path.isRerun || path.made.has(step.writeId)) return
 
   const stored = mayHoldSecrets(write.result.schema.ast) ? null : yield* storedResult(write.result, value, intent)
@@ -96,5 +96,7 @@ export const noteNotMade = ({ path, step }: OnPath, status: WriteStatus, refusal
   if (isFirstAsk && !status.mayHaveLanded) path.met.delete(writeId)
   if (path.passedOver.has(askIdOf(step))) return
   if (path.steps.has(writeId) && !path.met.has(writeId)) path.unmet.add(writeId)
-  if (refusal) path.unsaved.refusals.push({ writeId, ask, failure: toFailure(refusal), begunBefore: path.begun })
+  if (refusal === undefined) return
+  const failure = toFailure(refusal)
+  path.unsavedRefusals.set(askIdOf(step), { refusal: { writeId, ask, failure }, begunBefore: path.begun })
 }

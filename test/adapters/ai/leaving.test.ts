@@ -1,10 +1,13 @@
 /** What happens to writes when the reader of `Agent.stream` leaves. */
-import { expect } from "@effect/vitest"
+import { expect, it } from "@effect/vitest"
 import { Effect, Fiber, Latch, Schema, Stream } from "effect"
 import { TestClock } from "effect/testing"
-import { Confirmations, Tool, Toolbox, TransientError } from "effect-triage"
+import { Breaker, Confirmations, Tool, Toolbox, TransientError } from "effect-triage"
 import { Agent } from "effect-triage/ai"
+import { SqlStore } from "effect-triage/sql"
 import { ScriptedModel } from "effect-triage/testing"
+import { storeAt } from "../../fixtures/sqlClient.ts"
+import { temporaryPaths } from "../../support/postgresAndSqlite.ts"
 import type { All } from "./checkpointKit.ts"
 import { goOn, makeDesk, test, unsent } from "./checkpointKit.ts"
 import { refundOf, throughJson } from "./support.ts"
@@ -87,3 +90,23 @@ test("a read is interrupted at once", function* () {
   yield* leave(Toolbox.make(Tool.read({ name, description, parameters, success, run })), [refundOf("A")])
   expect([sending.isOpen(), hasFinished]).toEqual([true, false])
 })
+
+const nextPath = temporaryPaths()
+
+it.live("the transaction of a SqlStore.write is committed, and the next one is not begun", () =>
+  Effect.gen(function* () {
+    const { options, sent } = makeDesk()
+    const [begun, hasLeft] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
+    const { run, ...rest } = options("refund")
+    const refund = SqlStore.write({
+      ...rest,
+      run: (order) => Effect.tap(run(order), () => Effect.andThen(begun.open, hasLeft.await))
+    })
+    const stream = Agent.stream({ toolbox: Toolbox.make(refund), prompt: "Go." })
+    const model = ScriptedModel.layer([{ calls: [refundOf("A"), refundOf("B")] }])
+    const reader = yield* Effect.forkChild(Effect.provide(Stream.runDrain(stream), model))
+    yield* begun.await
+    yield* Effect.all([Fiber.interrupt(reader), Effect.delay(hasLeft.open, 20)], { concurrency: 2 })
+    expect([yield* refund.call(refundOf("A").arguments), sent]).toEqual([{ receipt: "R-1" }, ["refund A"]])
+  }).pipe(Effect.provide([storeAt(nextPath()), Breaker.layer()]))
+)

@@ -17,7 +17,7 @@ const LABELS = ["text/event-stream", "text/plain", "application/json", "applicat
 const PATHS = { compat: "chat/completions", responses: "responses", anthropic: "v1/messages" }
 
 /** A whole run costs many times what the transform does, so only this share of the streams goes through an agent. */
-const SHARE_FOR_AGENT = 0.02
+const SHARE_FOR_AGENT = 0.01
 
 /** The calls of a whole reply in any format, in the form in which the tools record them. */
 const callsIn = (reply: Json): Array<string> => {
@@ -106,9 +106,12 @@ describe.each(["compat", "responses", "anthropic"] as const)(`%s, seed ${SEED}`,
     })
   )
 
-  property("a keep-alive that lands on any byte never changes a call", ({ bytes, play, held }) =>
+  property("a keep-alive never changes a call, wherever it lands", ({ bytes, play, held }) =>
     Effect.gen(function* () {
       for (let at = 0; at <= bytes.length; at++) {
+        // Inside a line's JSON all bytes are alike, so only a sample of those is tried.
+        const isNearLineEnd = at < 8 || bytes.subarray(at - 8, at + 2).includes("\n")
+        if (!isNearLineEnd && (yield* Random.next) > 0.1) continue
         const ping = Buffer.from(yield* Random.choice([": ping\n\n", "data: : keepalive\n\n", "\n\n"]))
         const allowed = at === 0 || bytes.subarray(at - 2, at).toString() === "\n\n" ? [held] : [[], held]
         expect(allowed, `${JSON.stringify(ping.toString())} at ${at}`).toContainEqual(

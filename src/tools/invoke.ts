@@ -71,8 +71,15 @@ export const throughOwnCall = <R>(
     })
   })
 
+const OccurrenceKey = Symbol.for("effect-triage/occurrence")
+
+/** The occurrence that a copy from `withOccurrence` is for. A tool that is no such copy has none. */
+export const occurrenceOf = (tool: Any): number | undefined => Reflect.get(tool, OccurrenceKey)
+
 /** A copy of a tool whose calls are for this occurrence. A user's own `call` on the tool still runs. */
 export const withOccurrence = <T extends Any>(tool: T, occurrence: number): T => ({
+  // In a copy of a copy, the inner occurrence is the one that reaches the tool.
+  [OccurrenceKey]: occurrence,
   ...tool,
   call: (params: unknown) =>
     Effect.withFiber((fiber) => {

@@ -8,8 +8,9 @@ import * as Check from "../../internal/options.ts"
 import { beginCall } from "../../tools/call.ts"
 import { jsonCodec } from "../../tools/codec.ts"
 import { internalsOf } from "../../tools/internals.ts"
+import { occurrenceOf } from "../../tools/invoke.ts"
 import type { Any } from "../../tools/types.ts"
-import { paramsHashOf } from "../../writes/keys.ts"
+import { paramsHashOf, writeIdOf } from "../../writes/keys.ts"
 import type { Engine } from "./memos.ts"
 import { isSkipped } from "./races.ts"
 import { currentReplay } from "./replay.ts"
@@ -45,9 +46,10 @@ export const identityOf = <R>(
     }
     if (identify && !setsState(tool)) {
       const intent = identify(params, beginCall(fiber, {}))
-      return Effect.map(intent, ({ tool: storedAs, writeId }) => ({
+      return Effect.map(intent, ({ scope: own, tool: storedAs, key, writeId }) => ({
+        // Every occurrence goes by the name of the first, as it did in earlier releases.
         text: `${storedAs}/${writeId}`,
-        writeId,
+        writeId: writeIdOf(own, storedAs, key, occurrenceOf(tool)),
         isStable: true
       }))
     }

@@ -79,6 +79,20 @@ describe.concurrent("a step is made as first asked", () => {
     })
   )
 
+  it.live("when that charge is a second occurrence", ({ expect }) =>
+    Effect.gen(function* () {
+      const { shop, options, order, stopsAfter, untilStopped, onRunner } = setUp()
+      const before = Tool.write({ ...options("charge"), maxOccurrences: 2 })
+      const after = Tool.write({ ...options("charge"), maxOccurrences: 2, parameters: withCurrency })
+      const twice = Effect.andThen(Durable.call(before, A), Durable.call(stopsAfter(before.occurrence(2)), A))
+      yield* onRunner(Effect.andThen(start(order(twice)), untilStopped))
+      const inEuros = { ...A, currency: "EUR" }
+      const again = Effect.andThen(Durable.call(after, inEuros), Durable.call(after.occurrence(2), inEuros))
+      const result = yield* onRunner(Effect.andThen(serve(order(again)), ending))
+      expect([result, shop.stepsOf("A")]).toEqual([CHARGED, ["reserve", "charge", "charge", "ship"]])
+    })
+  )
+
   for (const kind of ["write", "sequence"] as const) {
     it.live(`when a ${kind} waits for approval, and the replay computes a new time`, ({ expect }) =>
       Effect.gen(function* () {

@@ -36,9 +36,9 @@ export const settleEverything = (world: World, fleet: Fleet, retired: ReadonlySe
   // It cannot verify, so a write in doubt has nowhere to hide.
   const blind = fleet.boot("process", { verify: undefined, deadline: undefined })
   const demand = (target: Target, complaint: string) => {
-    // A refusal that hides a send is not listed: the next call asks `verify` about it.
-    const wasHidden = fleet.network.requests.some((sent) => sent.hidden && isSameWrite(sent, target))
-    const member = wasHidden ? fleet.boot("process", { deadline: undefined }) : blind
+    // A refusal that may hide a send is not listed: the next call asks `verify` about it.
+    const needsVerify = fleet.network.refusalsInferred.some((sent) => isSameWrite(sent, target))
+    const member = needsVerify ? fleet.boot("process", { deadline: undefined }) : blind
     // The remote repeats its rejection of a key once for each key that it has closed.
     for (let tries = 0; tries <= 2 * scenario.calls.length; tries++) {
       const cents = fleet.remote.ledger().findLast(({ params }) => isSameWrite(params, target))?.params.cents ?? 200

@@ -24,9 +24,10 @@ const untruthIn = (result: CallResult, { ledger, settleAfterIsTrue }: Facts): st
   if (error.applied !== "no") return `was given a doubt that is not red: ${error.code}`
   if (!settleAfterIsTrue) return undefined
 
-  const standing = effects.filter(
-    ({ params, bouncedAt = Infinity }) => bouncedAt > ended && !(params.hidden && result.mayTrustRefusal)
-  )
+  // A caller hears a refusal that hides a send if `verify` has not shown that send. Nothing more may be sent meanwhile.
+  const mayBeUnseen = ({ params, at, showsAt = at }: Landing) =>
+    params.hidden && (result.mayTrustRefusal || (showsAt > at && showsAt > began))
+  const standing = effects.filter((landing) => (landing.bouncedAt ?? Infinity) > ended && !mayBeUnseen(landing))
   if (standing.some(({ params }) => params.call === call.id)) {
     return `was told not applied (${error.code}), but it landed`
   }

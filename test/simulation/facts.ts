@@ -30,6 +30,8 @@ export interface Sent extends Target {
 }
 
 export interface Landing extends FakeRemote.Entry<Sent> {
+  /** When `verify` began to show it. */
+  showsAt?: number
   /** When the payment bounced. From then on the write may be made again. */
   bouncedAt?: number
   /** When the library acknowledged the news of that. */

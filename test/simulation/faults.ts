@@ -47,8 +47,12 @@ export const faults = [
   "report lost",
   "report late",
   "report repeated",
+  "report waits for the next job",
   "payment bounces",
-  "needless reopening"
+  "needless reopening",
+  "withdrawal",
+  "freeze",
+  "mistaken person"
 ] as const
 
 export type Fault = (typeof faults)[number]
@@ -78,13 +82,15 @@ const themes = {
   /** A write is settled and pruned while the call that sent it is stalled. */
   forgotten: ["stall past a lease", "reply unreadable"],
   /** A client shows a refusal and hides the request that landed, and the query about it fails. */
-  "hidden sends": ["hidden send", "inferred refusal", "query fails"],
+  "hidden sends": ["hidden send", "inferred refusal", "query fails", "query lags"],
   /** Decisions race with each other, with expiry, and with calls that change the amount. */
   approvals: ["denial", "decision late", "decision repeated", "reply unreadable", "store fails after commit"],
   /** Callers count upward while an earlier occurrence is unsent or in doubt. */
   repeats: ["server error", "late commit", "rejection"],
   /** A job ends before its acceptance is stored, or long after. */
   jobs: ["job fails", "job slow", "report lost", "report late", "report repeated", "reply slow", "stall past a lease"],
+  /** A job's handle is lost, and its "failed" webhook comes while a second job runs under the same key. */
+  "late webhooks": ["job slow"],
   /** A settled write is reopened while old news of it is still on its way. */
   corrections: ["payment bounces", "needless reopening", "report late", "report repeated", "stall past a lease"]
 } satisfies Record<string, ReadonlyArray<Fault>>

@@ -1,9 +1,18 @@
-/** `npm run simulate -- [--seeds N] [--from SEED]`, or `npm run simulate -- --replay SEED`. */
-import { milestones, simulations, trySeed } from "./campaign.ts"
-import { readCommand, usage } from "./command.ts"
+/** `npm run simulate`. command.ts has its arguments. */
+import { fork } from "node:child_process"
+import { bundled } from "../support/bundle.ts"
+import { milestones, simulationsOf } from "./campaign.ts"
+import type { Range } from "./command.ts"
+import { piecesOf, readCommand, usage } from "./command.ts"
+import type { Report } from "./worker.ts"
+
+const SEEDS_IN_A_PIECE = 100
+
+/** A run makes much short-lived garbage, and a larger space for new objects collects it less often. */
+const WORKER_FLAGS = ["--max-semi-space-size=64", "--min-semi-space-size=64"]
 
 const replay = (seed: number): boolean =>
-  Object.entries(simulations)
+  Object.entries(simulationsOf(seed))
     .map(([name, simulate]) => {
       const { trace = [], violations } = simulate(seed, true)
       console.log(`Seed ${seed}, ${name}\n${trace.join("\n")}\n${violations.length} violations\n`)
@@ -11,20 +20,47 @@ const replay = (seed: number): boolean =>
     })
     .every(Boolean)
 
-const campaign = (from: number, seeds: number): boolean => {
+/** Gives one new process piece after piece, until there are none left or `onReport` says to stop. */
+const work = (
+  program: string,
+  pieces: Iterator<Range, undefined>,
+  onReport: (report: Report, piece: Range) => boolean
+) =>
+  new Promise<void>((resolve, reject) => {
+    const worker = fork(program, { execArgv: WORKER_FLAGS })
+    const next = () => {
+      const piece = pieces.next().value
+      if (piece === undefined) return worker.disconnect()
+      worker.once("message", (report: Report) => (onReport(report, piece) ? next() : worker.disconnect()))
+      worker.send(piece)
+    }
+    worker.once("exit", (code) => (code === 0 ? resolve() : reject(new Error(`A worker ended with code ${code}.`))))
+    next()
+  })
+
+const campaign = async ({ from, seeds }: Range, processes: number): Promise<boolean> => {
   const totals = new Map(milestones.map((what) => [what, 0]))
+  const violations: Array<string> = []
   const began = performance.now()
   const seconds = () => ((performance.now() - began) / 1000).toFixed(0)
   let shownAt = began
-  for (let done = 0; done < seeds; done++) {
-    const violations = trySeed(from + done, totals)
-    if (violations.length > 0) {
-      console.error(violations.join("\n"))
-      return false
+  let done = 0
+  const onReport = (report: Report, piece: Range) => {
+    for (const [what, times] of report.totals) totals.set(what, (totals.get(what) ?? 0) + times)
+    violations.push(...report.violations)
+    done += piece.seeds
+    if (performance.now() - shownAt >= 5000) {
+      shownAt = performance.now()
+      console.log(`${done} of ${seeds} seeds, ${seconds()} s`)
     }
-    if (performance.now() - shownAt < 5000) continue
-    shownAt = performance.now()
-    console.log(`${done + 1} of ${seeds} seeds, ${seconds()} s`)
+    return violations.length === 0
+  }
+  const pieces = piecesOf({ from, seeds }, SEEDS_IN_A_PIECE)
+  const program = await bundled(new URL("worker.ts", import.meta.url))
+  await Promise.all(Array.from({ length: processes }, () => work(program, pieces, onReport)))
+  if (violations.length > 0) {
+    console.error(violations.join("\n"))
+    return false
   }
   for (const [what, times] of totals) console.log(`${String(times).padStart(10)}  ${what}`)
   const missed = milestones.filter((what) => totals.get(what) === 0)
@@ -39,6 +75,6 @@ else if (command._tag === "Invalid") {
   console.error(`${command.problem}\n\n${usage}`)
   process.exitCode = 2
 } else {
-  const sound = command._tag === "Replay" ? replay(command.seed) : campaign(command.from, command.seeds)
+  const sound = command._tag === "Replay" ? replay(command.seed) : await campaign(command, command.processes)
   process.exitCode = sound ? 0 : 1
 }

@@ -26,6 +26,7 @@ export const makeNetwork = (world: World, remote: Remote) => {
   const { simulator, dice, strikes, scenario } = world
   const { timeout } = scenario.tool
   const requests: Array<Sent> = []
+  const refusalsInferred: Array<Sent> = []
   const sentUnder = new Map<string, Sent>()
   const travelling = new Set<FakeRemote.Keyed>()
 
@@ -52,6 +53,7 @@ export const makeNetwork = (world: World, remote: Remote) => {
         const isRefused = strikes("inferred refusal")
         const answer = isRefused ? dice.pick(...inferredRefusals) : remote.receive(sent, idempotencyKey)
         world.note?.(`call ${sent.call}'s request arrives: ${Exit.isSuccess(answer) ? "taken" : "no effect"}`)
+        if (isRefused || sent.hidden) refusalsInferred.push(sent)
         if (strikes("reply lost")) return
         const shown = sent.hidden ? dice.pick(...inferredRefusals) : answer
         const heard = strikes("reply unreadable") ? unreadable : strikes("run dies") ? Exit.die("A bug.") : shown
@@ -158,6 +160,7 @@ export const makeNetwork = (world: World, remote: Remote) => {
     check,
     approvalRule,
     requests,
+    refusalsInferred,
     isTravelling: (idempotencyKey?: string) =>
       remote.isRunning(idempotencyKey) ||
       [...travelling].some((request) => idempotencyKey === undefined || request.idempotencyKey === idempotencyKey)

@@ -12,6 +12,11 @@ import type { World } from "./world.ts"
 
 const DELIVERIES = 3
 
+interface About {
+  readonly idempotencyKey: string
+  readonly handle?: string | undefined
+}
+
 const idOf = ({ write, occurrence }: Target): string =>
   writeIdOf(identityOf(write).scope, "refund", identityOf(write).key, occurrence)
 
@@ -48,15 +53,21 @@ export const startNews = (world: World, fleet: Fleet): (() => boolean) => {
     })
   }
 
-  const report = (target: Target, idempotencyKey: string, verdict: FinalVerdict, onAnswer?: () => void) => {
+  /** Where a report may be about either of two claims, or two jobs were accepted, a person rightly decides. */
+  const isAmbiguous = (target: Target, idempotencyKey: string, verdict: FinalVerdict) =>
+    remote.jobsFor(target) > 1 || (verdict._tag === "NotApplied" && fleet.store.claimsUnder(idempotencyKey) > 1)
+
+  const report = (target: Target, about: About, verdict: FinalVerdict, onAnswer?: () => void) => {
     const writeId = idOf(target)
-    const news = Confirmations.report({ writeId, idempotencyKey }, verdict, { by: "the webhook" })
+    const { idempotencyKey } = about
+    const news = Confirmations.report({ writeId, ...about }, verdict, { by: "the webhook" })
     for (let copies = strikes("report repeated") ? 2 : 1; copies > 0; copies--) {
       deliver(strikes("report late") ? dice.upTo(3 * scenario.span) : dice.upTo(20), news, (outcome) => {
         world.count(`report: ${outcome ?? "refused"}`)
         world.note?.(`a report of ${verdict._tag} about ${idempotencyKey.slice(0, 4)}: ${outcome ?? "refused"}`)
         const needsPerson = outcome === "reopened" || outcome === "left_for_person"
-        if (needsPerson && !disputed.has(writeId)) world.violate(`a true report about ${nameOf(target)}: ${outcome}`)
+        const isExpected = disputed.has(writeId) || isAmbiguous(target, idempotencyKey, verdict)
+        if (needsPerson && !isExpected) world.violate(`a true report about ${nameOf(target)}: ${outcome}`)
         onAnswer?.()
       })
     }
@@ -75,7 +86,7 @@ export const startNews = (world: World, fleet: Fleet): (() => boolean) => {
     const known = () => void (landing.bounceKnownAt ??= simulator.now())
     disputed.add(idOf(params))
     if (dice.chance(0.5)) reopen(params, known)
-    else report(params, idempotencyKey, Verdict.notApplied, known)
+    else report(params, { idempotencyKey }, Verdict.notApplied, known)
   }
 
   const audit = () => {
@@ -87,9 +98,9 @@ export const startNews = (world: World, fleet: Fleet): (() => boolean) => {
   }
 
   if (scenario.webhooks) {
-    remote.onNews((sent, idempotencyKey, verdict) => {
+    remote.onNews((sent, idempotencyKey, verdict, handle) => {
       if (sent.hidden) disputed.add(idOf(sent))
-      if (!strikes("report lost")) report(sent, idempotencyKey, verdict)
+      if (!strikes("report lost")) report(sent, { idempotencyKey, ...(scenario.namesJobs && { handle }) }, verdict)
     })
   }
   for (let at = 0; scenario.reopens && at < scenario.faultsEnd; at += scenario.span / 2) simulator.after(at, audit)

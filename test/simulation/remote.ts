@@ -4,7 +4,8 @@ import { PermanentError, Tool, TransientError, Verdict } from "effect-triage"
 import type { ToolError } from "effect-triage"
 import type { FakeRemote } from "effect-triage/testing"
 import { makeLedger } from "../../src/testing/ledger.ts"
-import type { Landing, Sent } from "./facts.ts"
+import type { Landing, Sent, Target } from "./facts.ts"
+import { isSameWrite } from "./facts.ts"
 import type { World } from "./world.ts"
 
 export type Answer<A> = Exit.Exit<A, ToolError.Classified>
@@ -14,6 +15,7 @@ export type Reply = FakeRemote.Receipt | Tool.Accepted
 export type FinalVerdict = Verdict.Applied<FakeRemote.Receipt> | Verdict.NotApplied
 
 interface Job {
+  readonly target: Target
   readonly handle: string
   readonly idempotencyKey: string
   state: "running" | "done" | "failed"
@@ -36,36 +38,44 @@ export const makeRemote = (world: World) => {
     lag > 0 && !showsAtOnce && strikes("query lags", 2) ? dice.nearly(lag) : 0
   )
   const jobs: Array<Job> = []
-  const listeners: Array<(sent: Sent, idempotencyKey: string, verdict: FinalVerdict) => void> = []
+  const listeners: Array<(sent: Sent, idempotencyKey: string, verdict: FinalVerdict, handle?: string) => void> = []
+  const lateNews: Array<() => void> = []
 
   const landingOf = (key: string): Landing | undefined => ledger.first(key, now())?.entry
   const isRunning = (key?: string) =>
     jobs.some((job) => job.state === "running" && (key === undefined || job.idempotencyKey === key))
-  const announce = (sent: Sent, key: string, verdict: FinalVerdict) =>
-    listeners.forEach((listener) => listener(sent, key, verdict))
+  const announce = (sent: Sent, key: string, verdict: FinalVerdict, handle?: string) =>
+    listeners.forEach((listener) => listener(sent, key, verdict, handle))
 
-  const commit = (sent: Sent, key: string): FakeRemote.Receipt | undefined => {
-    // An `absent` just after a refusal is believed, so only a query that does not lag can find a hidden send.
-    showsAtOnce = sent.hidden
+  const commit = (sent: Sent, key: string, handle?: string): FakeRemote.Receipt | undefined => {
+    // Without `settleAfter`, `absent` confirms a refusal at once. Only a query that does not lag can then find a hidden send.
+    showsAtOnce = sent.hidden && scenario.tool.settleAfter === undefined
     const entry = ledger.commit(sent, key, now())
-    if (entry?.params === sent) announce(sent, key, Verdict.applied({ receipt: entry.receipt }))
+    if (entry?.params === sent) {
+      Object.assign(entry, { showsAt: ledger.first(key, now())?.showsAt })
+      announce(sent, key, Verdict.applied({ receipt: entry.receipt }), handle)
+    }
     return entry && { receipt: entry.receipt }
   }
 
   const startJob = (sent: Sent, idempotencyKey: string): Job => {
-    const job: Job = { handle: `J-${jobs.length + 1}`, idempotencyKey, state: "running" }
+    const job: Job = { target: sent, handle: `J-${jobs.length + 1}`, idempotencyKey, state: "running" }
     const finish = () => {
-      job.state = !strikes("job fails") && commit(sent, idempotencyKey) ? "done" : "failed"
+      job.state = !strikes("job fails") && commit(sent, idempotencyKey, job.handle) ? "done" : "failed"
       world.note?.(`job ${job.handle} is ${job.state}`)
       if (job.state === "done") return
-      ledger.close(idempotencyKey, now())
-      announce(sent, idempotencyKey, Verdict.notApplied)
+      // A remote that ignores keys starts a new job for a key whose job has failed.
+      if (honoursKeys) ledger.close(idempotencyKey, now())
+      const tell = () => announce(sent, idempotencyKey, Verdict.notApplied, job.handle)
+      if (job.recordedAt === undefined && strikes("report waits for the next job")) lateNews.push(tell)
+      else tell()
     }
     // `settleAfter` must cover a job whose handle was lost. Only one that the store knows of may take longer.
-    simulator.after(dice.upTo(scenario.jobTime), () =>
+    simulator.after(dice.nearly(scenario.jobTime), () =>
       job.recordedAt !== undefined && strikes("job slow") ? simulator.after(2 * scenario.span, finish) : finish()
     )
     jobs.push(job)
+    for (const tell of lateNews.splice(0)) simulator.after(dice.upTo(1000), tell)
     return job
   }
 
@@ -107,6 +117,7 @@ export const makeRemote = (world: World) => {
     query,
     isRunning,
     landingOf,
+    jobsFor: (target: Target) => jobs.filter((job) => isSameWrite(job.target, target)).length,
     ledger: (): ReadonlyArray<Landing> => ledger.entries(now()),
     onNews: (listener: (typeof listeners)[number]) => void listeners.push(listener),
     noteRecorded: (handle: string) => {

@@ -108,13 +108,25 @@ const makeRun = (seed: number, traced: boolean): Run => {
 
 export type Simulation = (seed: number, traced?: boolean) => RunResult
 
+/** The library takes some ids from `crypto`, and they decide the order of its lists. In a run they come from the seed. */
+const withSeededIds = (seed: number, body: () => void) => {
+  const { between } = makeDice(~seed)
+  const hex = () => between(0x10000, 0x1ffff).toString(16).slice(1)
+  crypto.randomUUID = () => `${hex()}${hex()}-${hex()}-${hex()}-${hex()}-${hex()}${hex()}${hex()}`
+  try {
+    body()
+  } finally {
+    Reflect.deleteProperty(crypto, "randomUUID")
+  }
+}
+
 /** A run that hangs or throws is a violation like any other, so that it too is reported with its seed. */
 export const simulation =
   (body: (run: Run) => void): Simulation =>
   (seed, traced = false) => {
     const run = makeRun(seed, traced)
     try {
-      body(run)
+      withSeededIds(seed, () => body(run))
     } catch (error) {
       if (error instanceof Stuck && !run.simulator.exhausted()) run.violate(error.message)
       else if (!run.simulator.exhausted()) {

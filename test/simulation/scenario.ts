@@ -30,7 +30,7 @@ export const needsApproval = ({ approvalFrom }: Scenario, call: Call): boolean =
 export const chooseScenario = (dice: Dice) => {
   const { pick, chance, between } = dice
   const theme = pick(
-    pick("anything", "stragglers", "resends", "stale verdicts", "hasty"),
+    pick("anything", "stragglers", "resends", "stale verdicts", "hasty", "late webhooks"),
     pick("anything", "forgotten", "hidden sends", "approvals", "repeats", "jobs", "corrections")
   )
   /** The service's own keys are all that stands in the way of a duplicate. */
@@ -41,30 +41,33 @@ export const chooseScenario = (dice: Dice) => {
   const forgotten = theme === "forgotten"
   /** A feature is on under its own theme, and now and then under others, so that features meet. */
   const has = (own?: Theme, rate = 0.15) => theme === own || (!hasty && chance(theme === "anything" ? 0.4 : rate))
-  const jobs = has("jobs")
+  const late = theme === "late webhooks"
+  const jobs = late || has("jobs")
   const hides = has("hidden sends")
+  /** Only `settleAfter` stands between a hidden send, which `verify` is slow to show, and a second payment. */
+  const lagging = theme === "hidden sends" && chance(0.7)
   const reopens = has("corrections", theme === "approvals" ? 0.4 : 0.1)
   const approvalFrom = has("approvals", theme === "corrections" ? 0.4 : 0.1) ? pick(100, 200) : undefined
   const maxOccurrences = has("repeats") ? pick(2, 3) : 1
 
-  const timeout = stragglers ? pick(2000, 10_000, 10_000) : pick(500, 2000, 10_000)
+  const timeout = stragglers ? pick(2000, 10_000, 10_000) : late ? 500 : pick(500, 2000, 10_000)
   const resend = resends
     ? pick("not-applied", "same-key")
-    : pick("never", "not-applied", stragglers ? "never" : "same-key")
+    : pick("never", "not-applied", stragglers || late ? "never" : "same-key")
   /** The most that a request lands after its attempt ends, and that it then takes to show. */
-  const lateBy = hasty ? 20_000 : stragglers ? pick(4000, 20_000, 20_000) : pick(0, 300, 4000, 20_000)
-  const lag = hasty ? 120_000 : pick(0, 0, 300, 6000)
+  const lateBy = hasty ? 20_000 : stragglers ? pick(4000, 20_000, 20_000) : late ? 300 : pick(0, 300, 4000, 20_000)
+  const lag = hasty ? 120_000 : lagging ? pick(2000, 6000) : pick(0, 0, 300, 6000)
   /** The most that two clocks differ. */
   const skew = pick(0, 0, 400)
-  const verify = hasty || stragglers ? "find" : pick("none", "find", "find", "cancel")
+  const verify = hasty || stragglers || late || lagging ? "find" : pick("none", "find", "find", "cancel")
   /** The longest that a job runs, unless the store knows of it. */
-  const jobTime = jobs ? pick(0, 300, 4000) : 0
-  const truthfulBound = stragglers || chance(0.75) ? lateBy + jobTime + lag + skew : undefined
+  const jobTime = late ? 4000 : jobs ? pick(0, 300, 4000) : 0
+  const truthfulBound = stragglers || late || lagging || chance(0.75) ? lateBy + jobTime + lag + skew : undefined
   /** About how long a crashed write takes to become settleable. */
   const span = timeout + LEASE_GRACE + (hasty ? 0 : lateBy + jobTime + lag)
 
   const slots = theme === "anything" ? between(1, 3) : 3
-  const writes = hasty || maxOccurrences > 1 ? 1 : stragglers || forgotten ? 3 : pick(1, 2, 3)
+  const writes = hasty || late || lagging || maxOccurrences > 1 ? 1 : stragglers || forgotten ? 3 : pick(1, 2, 3)
   const varied = !hasty && chance(approvalFrom ? 0.8 : 0.4)
   const concurrency = has(undefined, 0.25) ? pick(1, 1, 2) : 256
   let at = 0
@@ -83,10 +86,12 @@ export const chooseScenario = (dice: Dice) => {
   const rates = chooseRates(dice, theme)
   // A stall between the last look at a lease and the send makes a request later than any `settleAfter` allows for.
   if (!hasty && verify === "find" && truthfulBound !== undefined) rates.delete("stall between steps")
-  if (jobs) rates.set("accepted as a job", pick(0.5, 1))
+  if (jobs) rates.set("accepted as a job", late ? 1 : pick(0.5, 1))
   else rates.delete("accepted as a job")
   if (!hides) for (const fault of ["hidden send", "inferred refusal"] as const) rates.delete(fault)
   else if (!rates.has("hidden send")) rates.set("hidden send", 0.3)
+  if (late) rates.set("job fails", 0.5).set("reply lost", 0.7).set("report waits for the next job", 1)
+  if (lagging) rates.set("hidden send", 0.8).set("query lags", 0.5).set("query fails", 0.1).set("inferred refusal", 0.2)
   if (reopens) rates.set("approval not closed", 1)
   const checks = has(undefined, 0.2)
   if (checks) rates.set("check refuses", pick(0.1, 0.3)).set("check slow", pick(0.1, 0.6))
@@ -114,8 +119,10 @@ export const chooseScenario = (dice: Dice) => {
     approvers: approvalFrom ? pick(1, 2) : 0,
     expiresAfter: reopens ? 20 * span : pick(Math.ceil(span / 2), 2 * span, 20 * span),
     /** Without `verify`, only `SendWatch` can see a hidden send. */
-    watchesSends: verify === "none" || chance(0.2),
-    webhooks: !hasty && chance(jobs || reopens ? 0.6 : 0.05),
+    watchesSends: verify === "none" || (!lagging && chance(0.2)),
+    webhooks: late || (!hasty && chance(jobs || reopens ? 0.6 : 0.05)),
+    /** Its webhooks give the handle of their job. */
+    namesJobs: chance(0.5),
     announces: chance(0.3),
     personEvery: pick(2000, 10_000),
     pruneEvery: forgotten ? 1000 : chance(0.3) ? pick(1000, 10_000) : undefined,

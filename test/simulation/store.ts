@@ -1,11 +1,11 @@
 /** The memory stores at the far end of a bad connection, and a count of the changes that reach them. */
 import { Effect, Exit } from "effect"
-import { IdempotencyStore, PermanentError, TransientError } from "effect-triage"
+import { IdempotencyStore } from "effect-triage"
 import type { ToolError } from "effect-triage"
 import { makeMemoryApprovalStore } from "../../src/writes/approvals/memoryStore.ts"
 import type { ApprovalRecord } from "../../src/writes/approvals/request.ts"
 import { makeService } from "../../src/writes/approvals/service.ts"
-import { READ_ONLY } from "./facts.ts"
+import { CHANGE, connectTo, down, exchange } from "./connection.ts"
 import type { Remote } from "./remote.ts"
 import type { Host, World } from "./world.ts"
 import { Caller } from "./world.ts"
@@ -16,7 +16,6 @@ type WriteRecord = IdempotencyStore.WriteRecord
 export const transitions = [
   "none → InFlight: claim",
   "NotApplied → InFlight: claim",
-  "NotApplied → InFlight: claim, new key",
   "InFlight → InFlight: renewal",
   "InFlight → Applied: owner",
   "InFlight → Unknown: owner",
@@ -33,15 +32,22 @@ export const transitions = [
     `${from} → NotApplied: report, new key`
   ]),
   "InFlight → Unknown: acceptance",
-  "NotApplied → Unknown: acceptance",
   "NotApplied → Applied: verdict",
+  "NotApplied → NotApplied: verdict",
+  "NotApplied → NotApplied: verdict, new key",
   "Applied → Unknown: reopening",
   "NotApplied → Unknown: reopening",
   "bookkeeping",
-  "Unknown → Applied: late success",
-  "NotApplied → Applied: late success",
   "Applied → none: pruning",
-  "NotApplied → none: pruning"
+  "NotApplied → none: pruning",
+  "none → NotApplied: verdict",
+  "InFlight → Unknown: reopening",
+  "NotApplied → Applied: late success",
+  "NotApplied → Applied: report",
+  "NotApplied → NotApplied: person",
+  "NotApplied → Unknown: acceptance",
+  "Unknown → Applied: late success",
+  ...["acceptance", "late success", "reopening", "report", "verdict"].map((cause) => `Unknown → Unknown: ${cause}`)
 ]
 
 /** Every state that a request for approval can be stored in. */
@@ -54,22 +60,14 @@ const causes: Readonly<Record<string, string>> = {
   accepted: "acceptance"
 }
 
-const down = Exit.fail(new TransientError({ code: "store_unavailable", message: "The store is down." }))
-const refusal = Exit.fail(new PermanentError({ code: "internal_error", message: READ_ONLY }))
-
-const STORE_TIMEOUT = 10_000
-
-/** Calls poll the store, so its faults are rarer for each read than for each change. */
-const READ = 0.1
-const CHANGE = 0.5
-
 export const makeStore = (world: World, remote: Remote) => {
-  const { simulator, dice, strikes, atOnce } = world
+  const { simulator, strikes, atOnce } = world
   const store = Effect.runSync(Effect.provide(IdempotencyStore.IdempotencyStore, IdempotencyStore.layerMemory))
   const approvals = makeMemoryApprovalStore(1000)
   const withdrawn = new Map<string, number>()
   const latest = new Map<string, WriteRecord>()
   const claimants = new Map<string, unknown>()
+  const claimedKeys: Array<string> = []
 
   const changed = (record: WriteRecord, transition: string) => {
     world.count(`record: ${transition}`)
@@ -91,7 +89,10 @@ export const makeStore = (world: World, remote: Remote) => {
       if (!stored) return false
       if (to.state._tag === "Unknown" && to.state.accepted) remote.noteRecorded(to.state.accepted.handle)
       const from = latest.get(to.writeId)
-      if (!claimants.has(to.claim)) claimants.set(to.claim, by)
+      if (!claimants.has(to.claim)) {
+        claimants.set(to.claim, by)
+        claimedKeys.push(to.idempotencyKey)
+      }
       const newKey = to.generation > (from?.generation ?? 0) ? ", new key" : ""
       const transition = `${from?.state._tag ?? "none"} → ${to.state._tag}: ${causeOf(from, to, by)}${newKey}`
       changed(to, to.shownVersion === undefined ? transition : "bookkeeping")
@@ -99,39 +100,11 @@ export const makeStore = (world: World, remote: Remote) => {
       return true
     })
 
-  const exchange = <A>(host: Host, weight: number, operation: Effect.Effect<A, ToolError.Classified>) =>
-    Effect.callback<A, ToolError.Classified>((resume) => {
-      if (host.crashed()) return world.violate(`${host.name} reached the store after it crashed`)
-      const latency = () => (strikes("store slow", weight) ? dice.between(1, STORE_TIMEOUT * 1.2) : dice.upTo(3))
-      const reply = (exit: Exit.Exit<A, ToolError.Classified>) =>
-        void simulator.after(latency(), () => {
-          world.endanger(host, weight / 4)
-          host.deliver(() => resume(exit))
-        })
-
-      if (strikes("store fails before commit", weight)) return reply(down)
-      if (strikes("store refuses", weight)) return reply(refusal)
-      if (strikes("store commits after failing", weight)) {
-        simulator.after(dice.between(1, world.scenario.span * 2), () => atOnce(operation))
-        return reply(down)
-      }
-      simulator.after(latency(), () => {
-        const exit = atOnce(operation)
-        if (strikes("store fails after commit", weight)) reply(down)
-        else if (strikes("store dies", weight)) reply(Exit.die("The store's driver threw."))
-        else if (!strikes("store reply lost", weight)) reply(exit)
-      })
-      world.endanger(host, weight / 4)
-    })
-
   const connect = (host: Host): IdempotencyStore.Service => ({
-    read: (writeId) => exchange(host, READ, store.read(writeId)),
-    list: (page) => exchange(host, READ, store.list(page)),
-    insert: (record) => Caller.use((by) => exchange(host, CHANGE, counting(store.insert(record), record, by))),
+    ...connectTo(world, host, store),
+    insert: (record) => Caller.use((by) => exchange(world, host, CHANGE, counting(store.insert(record), record, by))),
     compareAndSet: (version, record) =>
-      Caller.use((by) => exchange(host, CHANGE, counting(store.compareAndSet(version, record), record, by))),
-    listUnannounced: (page) => exchange(host, READ, store.listUnannounced?.(page) ?? Effect.succeed([])),
-    prune: () => Effect.die("Only the operator prunes.")
+      Caller.use((by) => exchange(world, host, CHANGE, counting(store.compareAndSet(version, record), record, by)))
   })
 
   const changeApproval = (host: Host, change: Effect.Effect<boolean, ToolError.Classified>, to: ApprovalRecord) => {
@@ -144,22 +117,15 @@ export const makeStore = (world: World, remote: Remote) => {
       world.note?.(`approval ${to.scope}/${to.key}/${to.occurrence}: ${to.current.state}`)
       return true
     })
-    return exchange(host, CHANGE, counted)
+    return exchange(world, host, CHANGE, counted)
   }
 
   const connectApprovals = (host: Host) =>
     makeService(
       {
-        read: (writeId) => exchange(host, READ, approvals.read(writeId)),
-        listOpen: (page) => exchange(host, READ, approvals.listOpen(page)),
-        listGranted: (page) => exchange(host, READ, approvals.listGranted(page)),
-        listExpired: (page) => exchange(host, READ, approvals.listExpired(page)),
-        listUnannounced: (page) => exchange(host, READ, approvals.listUnannounced(page)),
-        search: (page) => exchange(host, READ, approvals.search(page)),
-        hasOpen: (count, now) => exchange(host, READ, approvals.hasOpen(count, now)),
+        ...connectTo(world, host, approvals),
         insert: (record) => changeApproval(host, approvals.insert(record), record),
-        compareAndSet: (version, record) => changeApproval(host, approvals.compareAndSet(version, record), record),
-        prune: () => Effect.die("Only the operator prunes.")
+        compareAndSet: (version, record) => changeApproval(host, approvals.compareAndSet(version, record), record)
       },
       { expiresAfter: world.scenario.expiresAfter, maxOpen: 100 }
     )
@@ -177,5 +143,7 @@ export const makeStore = (world: World, remote: Remote) => {
 
   const holdsApplied = (writeId: string) => latest.get(writeId)?.state._tag === "Applied"
 
-  return { connect, connectApprovals, prune, holdsApplied, withdrawn }
+  const claimsUnder = (idempotencyKey: string) => claimedKeys.filter((key) => key === idempotencyKey).length
+
+  return { claimsUnder, connect, connectApprovals, prune, holdsApplied, withdrawn }
 }

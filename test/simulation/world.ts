@@ -1,4 +1,4 @@
-/** Everything that the parts of a write simulation share. */
+/** Everything that the parts of a simulation share. */
 import { Context } from "effect"
 import type { Process } from "../../src/testing/simulator.ts"
 import type { Fault } from "./faults.ts"
@@ -25,8 +25,11 @@ export interface Host extends Process {
   readonly name: string
 }
 
-export interface World extends Run {
-  readonly scenario: Scenario
+/** The part of any scenario that says how faults strike. */
+export type Hazards = Pick<Scenario, "rates" | "span" | "longestStall">
+
+export interface World<S extends Hazards = Scenario> extends Run {
+  readonly scenario: S
   /** Whether a fault strikes now, at its rate times `weight`. None does once faults have stopped. */
   readonly strikes: (fault: Fault, weight?: number) => boolean
   /** Gives a process the chance to crash or stall, at its rates times `weight`. */
@@ -35,7 +38,7 @@ export interface World extends Run {
   readonly stopFaults: () => void
 }
 
-export const makeWorld = (run: Run, scenario: Scenario): World => {
+export const makeWorld = <S extends Hazards>(run: Run, scenario: S): World<S> => {
   let stopped = false
   const strikes = (fault: Fault, weight = 1) => {
     const rate = scenario.rates.get(fault)

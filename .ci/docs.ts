@@ -10,6 +10,21 @@ const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)
 const problems: Array<string> = []
 const unindented = (code: string) => code.replace(/^ +/gm, "")
 
+const withoutCode = (markdown: string) => markdown.replace(/^ *```[^]*?^ *```/gm, "")
+
+/** The anchors that GitHub gives to a page's headings. A repeated one gets -1, then -2, and so on. */
+const anchorsOf = (page: string): Set<string> => {
+  const anchors = new Set<string>()
+  for (const [, heading = ""] of withoutCode(readFileSync(page, "utf8")).matchAll(/^#{1,6} +(.+)$/gm)) {
+    const words = heading.replace(/\]\([^)]*\)/g, "").replace(/[^\p{L}\p{N}_ -]/gu, "")
+    const plain = words.toLowerCase().replaceAll(" ", "-")
+    let anchor = plain
+    for (let repeat = 1; anchors.has(anchor); repeat++) anchor = `${plain}-${repeat}`
+    anchors.add(anchor)
+  }
+  return anchors
+}
+
 // Inside the project, so that imports resolve.
 const folder = mkdtempSync(".ci/snippets-")
 let blocks = 0
@@ -25,8 +40,13 @@ for (const page of pages) {
       problems.push(`${page}:${line}: this is not an excerpt of ${source}`)
     }
   }
-  for (const [, target = ""] of text.matchAll(/\]\((?!https?:|#)([^)#\s]+)[^)\s]*\)/g)) {
-    if (!existsSync(join(dirname(page), target))) problems.push(`${page}: the link to ${target} leads nowhere`)
+  for (const [, link = ""] of withoutCode(text).matchAll(/\]\((?!https?:)([^)\s]+)\)/g)) {
+    const [path, anchor] = link.split("#")
+    const target = path ? join(dirname(page), path) : page
+    if (!existsSync(target)) problems.push(`${page}: the link to ${link} leads nowhere`)
+    else if (anchor !== undefined && target.endsWith(".md") && !anchorsOf(target).has(anchor)) {
+      problems.push(`${page}: the link to ${link} names no heading of ${target}`)
+    }
   }
 }
 

@@ -17,7 +17,7 @@ import { columns, shorten, time } from "./layout.ts"
 import { pageFlags, pageOf } from "./paging.ts"
 import type { Problem } from "./problems.ts"
 import { problem } from "./problems.ts"
-import { revealFlag, withStore } from "./root.ts"
+import { isApprovalId, revealFlag, withStore } from "./root.ts"
 
 const NO_TABLE =
   "This store has no table of approvals. The application's SqlStore.layerApprovals() or effect-triage migrate creates it."
@@ -29,10 +29,11 @@ const requireApprovals: Effect.Effect<Approvals.Service, Problem> = Effect.flatM
 
 const listRequests = (requests: ReadonlyArray<Approvals.PendingApproval>): Array<string> =>
   columns([
-    ["APPROVAL ID", "REQUESTED", "TOOL", "SCOPE", "KEY", "REASON"],
-    ...requests.map(({ approvalId, requestedAt, tool, scope, key, reason }) => [
+    ["APPROVAL ID", "REQUESTED", "TOOL", "SCOPE", "KEY", "REASON", "SUMMARY"],
+    ...requests.map(({ approvalId, requestedAt, tool, scope, key, reason, summary }) => [
       approvalId,
-      ...[time(requestedAt), tool, scope || "-", key, reason].map(shorten)
+      ...[time(requestedAt), tool, scope || "-", key, reason].map(shorten),
+      summary ?? "-"
     ])
   ])
 
@@ -67,7 +68,7 @@ const config = {
     Argument.withDescription("The request's ID, from approvals or from the error's approvalId"),
     Argument.map((id) => id.trim().toLowerCase()),
     Argument.filter(
-      (id) => /^[0-9a-f]{32}-[0-9a-f]{1,32}$/.test(id),
+      isApprovalId,
       () => "to be a request's ID as approvals lists it (with a hyphen), and not a write's ID"
     )
   ),

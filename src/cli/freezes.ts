@@ -92,8 +92,8 @@ export const unfreeze = Command.make("unfreeze", { ...targetFlags, ...signatureF
       yield* confirmOnTerminal(`Unfreeze ${describeTarget(input)}, by ${by}?`, yes)
       const lifted = yield* Freezes.unfreeze({ scope, tool }, { by, note })
       if (lifted === undefined) {
-        const advice = "Give the same --scope and --tool as the freeze has. The command freezes lists them."
-        const message = `There is no freeze of exactly ${describeTarget(input)}, so nothing was changed. ${advice}`
+        const advice = "Give the same --scope and --tool as the freeze has. To see them, run: effect-triage freezes"
+        const message = `No freeze has exactly this target (${describeTarget(input)}), so nothing was changed. ${advice}`
         return yield* problem("notResolved", message)
       }
       const others = yield* Freezes.freezes()

@@ -26,6 +26,13 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exitCode = EXIT.failed
 })
 
+// Node 22 warns that its SQLite is experimental. The user cannot act on that, and a failure must be one line on stderr.
+const warningListeners = process.listeners("warning")
+process.removeAllListeners("warning").on("warning", (warning) => {
+  if (warning.name === "ExperimentalWarning" && warning.message.startsWith("SQLite ")) return
+  for (const listener of warningListeners) listener(warning)
+})
+
 run(version).pipe(
   Effect.map((code) => void (process.exitCode ||= code)),
   Effect.provide(platform),

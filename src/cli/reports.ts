@@ -1,13 +1,15 @@
 /** The commands that only read. */
+import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
 import type { Database } from "../adapters/sql/database.ts"
 import * as Confirmations from "../operations/Confirmations.ts"
 import { withMaskedParams } from "../operations/masking.ts"
+import { writeIdOfApproval } from "../writes/approvals/request.ts"
 import { columns, shorten, time } from "./layout.ts"
 import { pageFlags, pageOf } from "./paging.ts"
 import { problem } from "./problems.ts"
-import { revealFlag, withStore, writeIdArgument } from "./root.ts"
+import { isApprovalId, isWriteId, revealFlag, withStore } from "./root.ts"
 import { describeWrite, marksOf, requireWrite } from "./view.ts"
 
 const COUNT_TIMEOUT = "5 minutes"
@@ -40,7 +42,18 @@ export const pending = Command.make("pending", pageFlags, ({ limit, after, scope
   )
 ).pipe(Command.withDescription("List the writes in doubt, oldest first"))
 
-export const show = Command.make("show", { id: writeIdArgument, reveal: revealFlag }, ({ id, reveal }) =>
+/** An approver has only the request's ID, and wants to read about its write before deciding. */
+const idToShow = Argument.String("ID").pipe(
+  Argument.withDescription("The write's ID, or the ID of a request for its approval"),
+  Argument.map((id) => id.trim().toLowerCase()),
+  Argument.filter(
+    (id) => isWriteId(id) || isApprovalId(id),
+    () => "to be a write's ID (32 hexadecimal digits) or an approval's ID, and not a key or an idempotency key"
+  ),
+  Argument.map((id) => (isApprovalId(id) ? writeIdOfApproval(id) : id))
+)
+
+export const show = Command.make("show", { id: idToShow, reveal: revealFlag }, ({ id, reveal }) =>
   withStore(() => Effect.map(requireWrite(id, { reveal }), (write) => ({ json: write, lines: describeWrite(write) })))
 ).pipe(Command.withDescription("Show one write, in any state, with its history"))
 

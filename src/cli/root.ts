@@ -20,11 +20,15 @@ export const toggle = (name: string, description: string): Flag.Flag<boolean> =>
 export const textFlag = (name: string, metavar: string, description: string): Flag.Flag<string> =>
   Flag.String(name).pipe(Flag.withMetavar(metavar), Flag.withDescription(description))
 
+export const isWriteId = (id: string): boolean => /^[0-9a-f]{32}$/.test(id)
+
+export const isApprovalId = (id: string): boolean => /^[0-9a-f]{32}-[0-9a-f]{1,32}$/.test(id)
+
 export const writeIdArgument: Argument.Argument<string> = Argument.String("ID").pipe(
   Argument.withDescription("The write's ID, from pending or from the error's writeId"),
   Argument.map((id) => id.trim().toLowerCase()),
   Argument.filter(
-    (id) => /^[0-9a-f]{32}$/.test(id),
+    isWriteId,
     () => "to be a write's ID as pending lists it (32 hexadecimal digits), and not its key or idempotency key"
   )
 )
@@ -53,7 +57,7 @@ export const root: Command.Command<"effect-triage", Shared, Shared> = Command.ma
     json: toggle("json", "Print one JSON value, for scripts")
   }),
   Command.withDescription(
-    "Settle writes that may or may not have happened, and approve those that wait.\n\n" +
+    "List an agent's writes, settle those in doubt, approve those that wait, and freeze new ones.\n\n" +
       "  Exit codes: 0 done, 1 the database or output failed, 2 bad arguments, 3 not found, 4 nothing was changed."
   )
 )

@@ -15,6 +15,7 @@ const transfer = Tool.write({
   parameters: Schema.Struct({ id: Schema.String, memo: Schema.String, payeeToken: Schema.String }),
   success: Schema.Void,
   key: ({ id }) => id,
+  summary: ({ id }) => `Transfer ${id}`,
   needsApproval: ({ memo }) => `Check ${memo.slice(0, 30)}`,
   run: () => Effect.void
 })
@@ -39,8 +40,14 @@ describeOnBoth("the commands for approvals", ({ fresh, dialect }) => {
     const second = await json("approvals", "--scope", "acme", "--after", first.next)
     expect([...first.requests, ...second.requests].map(({ approvalId }) => approvalId)).toEqual(ids)
     expect([second.next, first.requests[0].params.payeeToken]).toEqual([null, "<redacted>"])
-    expect((await run("approvals")).out).toMatch(new RegExp(`\\n${ids[0]} +\\S+ +transfer +acme +1 +Check rent\\n`))
+    expect((await run("approvals")).out).toMatch(new RegExp(`\\n${ids[0]} +\\S+ +transfer +acme +1 +Check rent +Transfer 1\\n`))
     expect((await run("approvals", "--tool", "other")).out).toBe("No such writes are awaiting approval.")
+  })
+
+  it("show a write by the ID of its request", async () => {
+    const { json, ask } = commandsOn(await fresh())
+    const { approvalId } = await ask("1")
+    expect(await json("show", approvalId)).toMatchObject({ key: "1", approval: { approvalId, state: "open" } })
   })
 
   it("show an approver every parameter uncut, and a masked one on request", async () => {

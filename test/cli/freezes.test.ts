@@ -42,7 +42,7 @@ describeOnBoth("the commands for freezes", ({ fresh }) => {
   it("change nothing for another target, an empty tool, or the answer no", async () => {
     const run = await commands()
     await run(["freeze", "--tool", "refund"], "y")
-    expect(await run(["unfreeze"])).toMatchObject({ code: 4, err: expect.stringContaining("no freeze of exactly") })
+    expect(await run(["unfreeze"])).toMatchObject({ code: 4, err: expect.stringContaining("No freeze has exactly") })
     expect(await run(["freeze", "--tool", " "])).toMatchObject({ code: 2 })
     expect(await run(["unfreeze", "--tool", "refund"], "n")).toMatchObject({ code: 4 })
     expect(await run(["freeze"], "n")).toMatchObject({ code: 4 })

@@ -39,6 +39,13 @@ describe("the effect-triage program", () => {
     expect([status, stderr, JSON.parse(stdout).writes.length]).toEqual([0, "", 400])
   })
 
+  it("leaves out Node's warning about SQLite, and no other warning", () => {
+    const warn = (subject: string) => `process.emitWarning("${subject} is experimental", "ExperimentalWarning")`
+    const warnLater = `process.once("beforeExit", () => { ${warn("SQLite")}; ${warn("Something else")} })`
+    const { stderr } = spawnCli(["--warnings", `--import=data:text/javascript,${warnLater}`], ["--version"])
+    expect([stderr.includes("SQLite"), stderr.includes("Something else")]).toEqual([false, true])
+  })
+
   it("ends quietly when its reader has gone", async () => {
     const child = spawn(process.execPath, program([SQLITE], ["pending", "--db", await seed(nextPath(), recordOf(1))]))
     child.stdout.destroy()

@@ -40,7 +40,9 @@ describeOnBoth("the commands for approvals", ({ fresh, dialect }) => {
     const second = await json("approvals", "--scope", "acme", "--after", first.next)
     expect([...first.requests, ...second.requests].map(({ approvalId }) => approvalId)).toEqual(ids)
     expect([second.next, first.requests[0].params.payeeToken]).toEqual([null, "<redacted>"])
-    expect((await run("approvals")).out).toMatch(new RegExp(`\\n${ids[0]} +\\S+ +transfer +acme +1 +Check rent +Transfer 1\\n`))
+    expect((await run("approvals")).out).toMatch(
+      new RegExp(`\\n${ids[0]} +\\S+ +transfer +acme +1 +Check rent +Transfer 1\\n`)
+    )
     expect((await run("approvals", "--tool", "other")).out).toBe("No such writes are awaiting approval.")
   })
 

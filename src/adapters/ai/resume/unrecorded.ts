@@ -8,7 +8,6 @@ import type { ApprovalRecord } from "../../../writes/approvals/request.ts"
 import { Approvals, deskOf } from "../../../writes/approvals/service.ts"
 import { paramsHashOf, writeIdOf } from "../../../writes/keys.ts"
 import { CurrentLabels } from "../../../writes/labels.ts"
-import { isIn } from "../../../writes/reading.ts"
 import type { WriteRecord } from "../../../writes/record.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../../../writes/store/access.ts"
 import type { Service } from "../../../writes/store/IdempotencyStore.ts"
@@ -95,14 +94,6 @@ export const listForPerson = Effect.fnUntraced(function* (
   intent: Intent,
   isExact: boolean
 ): Effect.fn.Return<void, Classified> {
-  const listed = listUnrecorded(intent, WHY, yield* stamp, { labels: yield* CurrentLabels })
-  const record =
-    isExact || !isIn(listed, "Unknown")
-      ? listed
-      : {
-          ...listed,
-          // As for a reopened write: the first release must not settle it either.
-          state: { ...listed.state, params: "null", hiddenParams: intent.params, onlyPersonSettles: true }
-        }
+  const record = listUnrecorded(intent, WHY, yield* stamp, { labels: yield* CurrentLabels, onlyPersonSettles: !isExact })
   yield* withStore((store) => store.insert(record))
 })

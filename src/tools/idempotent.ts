@@ -17,7 +17,10 @@ import { effectful } from "./userCode.ts"
 import type { WriteNeeds } from "./write.ts"
 import { WRITES_AT_ONCE } from "./write.ts"
 
-/** Every call has a key of its own. A call that the library runs again, or a step on a path, is still the same call. */
+/**
+ * Every call has a key of its own. A call that the library runs again, or a step on a path, is still the same call. Its
+ * key is stored, so that derivation can never change.
+ */
 const keyOfCall = (tool: string, call: Call, paramsHash: string): string => {
   const paths = stepsAround(call).flatMap((steps) => steps.paths)
   const path = paths.find(({ isRerun }) => !isRerun) ?? paths[0] ?? call.rerun

@@ -94,6 +94,9 @@ export const listForPerson = Effect.fnUntraced(function* (
   intent: Intent,
   isExact: boolean
 ): Effect.fn.Return<void, Classified> {
-  const record = listUnrecorded(intent, WHY, yield* stamp, { labels: yield* CurrentLabels, onlyPersonSettles: !isExact })
+  const record = listUnrecorded(intent, WHY, yield* stamp, {
+    labels: yield* CurrentLabels,
+    onlyPersonSettles: !isExact
+  })
   yield* withStore((store) => store.insert(record))
 })

@@ -7,6 +7,7 @@ import { callWith } from "../../src/tools/invoke.ts"
 import { writeIdOfApproval } from "../../src/writes/approvals/request.ts"
 import { deskOf } from "../../src/writes/approvals/service.ts"
 import { refundBasics, scenario } from "../support/writes.ts"
+import { counts, orElse, step } from "../tools/pathsKit.ts"
 import { customer, endOf, finance, gated, granted, large, onEveryStore, request } from "../writes/approvals/support.ts"
 import type { Heard, Options } from "./approvedSends.ts"
 import { outcomesOf, reconcile } from "./approvedSends.ts"
@@ -96,6 +97,15 @@ describe("sendApproved", () => {
       }
     )
   }
+
+  scenario("keeps a wrapper to one path while it tries again", function* () {
+    const [refund, credit, email] = [step("refund", ["rate-limit"], true), step("credit"), step("email", ["rate-limit"])]
+    const wrapped = { ...refund, call: (params: typeof large) => Effect.tap(orElse(refund, credit)(params), () => email.call(params)) }
+    yield* granted(refund.call(large))
+    yield* reconcile([wrapped])
+    yield* TestClock.adjust("10 minutes")
+    expect(yield* counts(refund, credit, email)).toEqual([0, 1, 1])
+  })
 
   scenario("ends a grant as refused if a wrapper skips the write, or its parameters no longer fit", function* () {
     const remote = FakeRemote.make()

@@ -57,6 +57,12 @@ describe("a sequence with a key", () => {
     expect(yield* counts(refund, credit, voucher)).toEqual([1, 0, 0])
   })
 
+  scenario("remembers a step that another call had made already", function* () {
+    const [refund, credit] = [step("refund"), step("credit")]
+    yield* Effect.andThen(refund.call(order), sequence(refund.call).call(order))
+    expect((yield* Effect.flip(sequence(credit.call).call(order))).code).toBe("key_conflict")
+  })
+
   scenario("may take another way if the earlier one made nothing", function* () {
     const [refund, credit] = [step("refund", ["reject"]), step("credit")]
     const ways = [refund, credit, refund]

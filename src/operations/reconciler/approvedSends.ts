@@ -9,6 +9,7 @@ import { NeedsToolWithScope as Scope } from "../../tools/call.ts"
 import { jsonCodec } from "../../tools/codec.ts"
 import { internalsOf } from "../../tools/internals.ts"
 import { callWith, hasOwnCall } from "../../tools/invoke.ts"
+import { rerunPath } from "../../tools/path/path.ts"
 import type { Any, Kind, Tool } from "../../tools/types.ts"
 import { leaseSend } from "../../writes/approvals/bookkeeping.ts"
 import type { Stores } from "../../writes/approvals/ending.ts"
@@ -56,7 +57,9 @@ export const sendDuty = <R>(
     const params = call && (yield* readStored(call.codec, call.params))
     if (!call || !params || Exit.isFailure(params)) return undefined
     const tool = call.tool as Any<R> as Tool<Kind, string, unknown, unknown, ToolError, R>
-    return yield* callWith(tool, params.value, { awaitedApproval: current.approvalId, occurrence }).pipe(
+    // A wrapper may fall back to another write. The next try must not make the first one as well.
+    const rerun = rerunPath(scope, current.approvalId)
+    return yield* callWith(tool, params.value, { awaitedApproval: current.approvalId, occurrence, rerun }).pipe(
       Effect.provideService(Scope, scope),
       Effect.provideService(CurrentLabels, labels),
       Effect.result

@@ -153,10 +153,12 @@ export const awaitBranches = Effect.fnUntraced(function* (
   return true
 })
 
-/** Saves every refusal that is left as passed over. The sequence has succeeded, or has gone on to another step. */
+/** Saves what is in no entry yet. The sequence has succeeded or gone on, so it has passed over each refusal. */
 export const closePath = Effect.fnUntraced(
   function* (path: Path): Effect.fn.Return<void, Classified> {
-    for (let tries = 0; tries < MAX_TRIES && path.store && path.unsavedRefusals.size > 0; tries++) {
+    // A call that the library runs again keeps the steps that it found made in `path.made`.
+    const hasNews = () => path.unsavedRefusals.size > 0 || (!path.isRerun && path.unsavedSteps.size > 0)
+    for (let tries = 0; tries < MAX_TRIES && path.store && hasNews(); tries++) {
       const passedOver = [...path.unsavedRefusals.values()].map(({ refusal }) => refusal)
       yield* append(path, path.store, { steps: [...path.unsavedSteps.values()], passedOver, dropped: [] })
     }

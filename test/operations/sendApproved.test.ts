@@ -99,8 +99,15 @@ describe("sendApproved", () => {
   }
 
   scenario("keeps a wrapper to one path while it tries again", function* () {
-    const [refund, credit, email] = [step("refund", ["rate-limit"], true), step("credit"), step("email", ["rate-limit"])]
-    const wrapped = { ...refund, call: (params: typeof large) => Effect.tap(orElse(refund, credit)(params), () => email.call(params)) }
+    const [refund, credit, email] = [
+      step("refund", ["rate-limit"], true),
+      step("credit"),
+      step("email", ["rate-limit"])
+    ]
+    const wrapped = {
+      ...refund,
+      call: (params: typeof large) => Effect.tap(orElse(refund, credit)(params), () => email.call(params))
+    }
     yield* granted(refund.call(large))
     yield* reconcile([wrapped])
     yield* TestClock.adjust("10 minutes")

@@ -2,11 +2,25 @@
 import { describe, expect } from "@effect/vitest"
 import { Effect, Fiber, Schedule, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { Approvals, Classify, IdempotencyStore, Tool, Toolbox, TransientError, Verdict } from "effect-triage"
+import { Approvals, Classify, IdempotencyStore, Tool, Toolbox, TransientError } from "effect-triage"
+import { FakeRemote } from "effect-triage/testing"
 import { failureOf, start, within } from "../support/time.ts"
 import type { World } from "../support/writes.ts"
 import { asked, order, Refund, refundBasics, scenario, storeDown } from "../support/writes.ts"
 import { again, approveAll, counts, sequence, step } from "./pathsKit.ts"
+
+/** Its first send gets a 401, which may hide a send for one minute. */
+const refusedOnce = () => {
+  const remote = FakeRemote.make()
+  let sends = 0
+  const refund = Tool.write({
+    ...refundBasics,
+    settleAfter: "1 minute",
+    verify: remote.verify,
+    run: (...call) => (++sends > 1 ? remote.send(...call) : Effect.fail(Classify.error({ status: 401 })))
+  })
+  return { refund, remote }
+}
 
 describe("a run that asks for one write twice", () => {
   const halved = { ...order, cents: 2100 }
@@ -41,14 +55,14 @@ describe("a run that asks for one write twice", () => {
   })
 
   scenario("cannot make a step that it passed over by trying it more often than before", function* () {
-    const [refund, credit] = [step("refund", ["rate-limit", "rate-limit"]), step("credit")]
-    let times = 0
-    const compensate = sequence((params) =>
-      Effect.catch(Effect.retry(refund.call(params), { times: ++times }), () => credit.call(params))
-    )
-    yield* compensate.call(order)
-    yield* Effect.result(compensate.call(order))
-    expect(yield* counts(refund, credit)).toEqual([0, 1])
+    const [{ refund, remote }, credit] = [refusedOnce(), step("credit")]
+    const compensate = (times: number) =>
+      sequence((params) => Effect.catch(Effect.retry(refund.call(params), { times }), () => credit.call(params)))
+    yield* Effect.flip(compensate(0).call(order))
+    yield* TestClock.adjust("2 minutes")
+    yield* compensate(0).call(order)
+    yield* Effect.result(compensate(1).call(order))
+    expect([yield* remote.count, yield* counts(credit)]).toEqual([0, [1]])
   })
 })
 
@@ -162,13 +176,7 @@ describe("a step whose record cannot be read", () => {
     Effect.catch(first.call(params), () => credit.call(params))
 
   scenario("lets no fallback go while its refusal may hide a send", function* (world) {
-    const credit = step("credit")
-    const refund = Tool.write({
-      ...refundBasics,
-      settleAfter: "1 minute",
-      run: () => Classify.tryPromise(() => Promise.reject(Object.assign(new Error("Unauthorized"), { status: 401 }))),
-      verify: () => Effect.succeed(Verdict.absent)
-    })
+    const [{ refund }, credit] = [refusedOnce(), step("credit")]
     const run = sequence(orCredit({ ...credit, call: refund.call }, credit)).call(order)
     expect((yield* Effect.flip(run))._tag).toBe("TransientError")
     failOnce(world, "refund")

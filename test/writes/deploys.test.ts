@@ -35,7 +35,9 @@ describe("after a deploy that adds a parameter", () => {
 
   scenario("a call that waited is denied if the stored parameters no longer decode", function* () {
     const remote = FakeRemote.make()
-    const awaitedApproval = yield* granted(Tool.write({ ...refundBasics, needsApproval: true, run: remote.send }).call(order))
+    const awaitedApproval = yield* granted(
+      Tool.write({ ...refundBasics, needsApproval: true, run: remote.send }).call(order)
+    )
     const error = yield* Effect.flip(callWith(required(remote), withReason, { awaitedApproval }))
     expect([error.code, remote.sends]).toEqual(["approval_denied", []])
   })

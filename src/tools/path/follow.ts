@@ -73,7 +73,9 @@ const offThePath = ({ tool }: Step, made: ReadonlyArray<Step>): PermanentError =
 
 /** The steps that came before this one on the path, and that this run has not made. */
 const unmetBefore = ({ path, step }: OnPath): Array<Step> => {
-  const own = path.steps.get(step.writeId)?.place ?? Infinity
+  const known = path.steps.get(step.writeId)
+  // If this run asks for a write more often than any before it, that is a new step.
+  const own = known && known.ask >= step.ask ? known.place : Infinity
   return [...path.unmet].flatMap((writeId) => path.steps.get(writeId) ?? []).filter(({ place }) => place <= own)
 }
 

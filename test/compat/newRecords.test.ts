@@ -48,7 +48,7 @@ describeOnBoth("Beside this release's new records", ({ fresh }) => {
             pendingKeys(earlier)
           ])
           const [states, pending] = yield* anHourLater(on(earlier, db, seen))
-          expect([states.toSorted(), pending]).toEqual([["Applied", "NotApplied", "NotApplied"], []])
+          expect([states.map(String).toSorted(), pending]).toEqual([["Applied", "NotApplied", "NotApplied"], []])
           expect(yield* statuses).toEqual(["done applied", "lost unconfirmed", "slow sending"])
           yield* Fiber.interrupt(slow)
         })

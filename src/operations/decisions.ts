@@ -24,10 +24,10 @@ export interface Decision {
 export type FinalVerdict = Verdict.Applied<unknown> | Verdict.NotApplied
 
 /** In characters of JSON. */
-export const MAX_RESULT = 1_000_000
+const MAX_RESULT = 1_000_000
 
 /** Past this, a write can only be settled as applied, once. So its audit list never has to drop an entry. */
-export const MAX_DECISIONS = 100
+const MAX_DECISIONS = 100
 
 export const invalid = (message: string): PermanentError => permanent({ code: "invalid_param", message })
 

@@ -35,9 +35,8 @@ export interface Run {
   isEnding: boolean
 }
 
-/** `holds` are those that an earlier run has left, such as the ones in an agent's history. */
-export const makeRun = (holds: Iterable<readonly [string, Hold]> = []): Run => ({
-  holds: new Map(holds),
+export const makeRun = (): Run => ({
+  holds: new Map(),
   holdingCalls: new Set(),
   places: new Set(),
   attempts: new Set(),

@@ -48,7 +48,7 @@ export interface Lease<A, R> {
 const hadNoEffect = (cause: Cause.Cause<Classified>): boolean =>
   cause.reasons.every((reason) => Cause.isFailReason(reason) && reason.error.applied === "no")
 
-export const stopSending = (error: Classified): Effect.Effect<never, StopSending> =>
+const stopSending = (error: Classified): Effect.Effect<never, StopSending> =>
   Effect.fail({ _tag: "StopSending", error })
 
 const withWait = (refusal: Classified, wait: number): Classified =>

@@ -138,6 +138,11 @@ describeInBrowser("steering, in a browser", (open) => {
       "refunds All tenants together 15000 of 500000 in 24 hours 3%"
     ])
     expect(await rowsFor({ ...PHONE, who: "shop-1", colorScheme: "dark" })).toEqual([own])
+
+    for (let n = 10; n < 20; n++) await app.call("credit", "A-7", { shop: `shop-${n}` })
+    const { main } = await app.get("/overview")
+    expect(main.match(/<bdi>goodwill</g)).toHaveLength(10)
+    expect(main).toMatch(/<bdi>refunds<[^]*Only the 10 fullest totals/)
   })
 
   it("approves an idempotent write, and then shows on the same page that it happened", async () => {

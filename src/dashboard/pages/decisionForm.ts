@@ -1,5 +1,6 @@
 /** The panel in which a person confirms a decision. It says what will follow before anything does. */
-import { hasUnsettledLanding, knowledgeOf } from "../../operations/views/wording.ts"
+import { hasUnsettledLanding } from "../../operations/views/historyWording.ts"
+import { knowledgeOf } from "../../operations/views/wording.ts"
 import type { Decision } from "../decisions.ts"
 import { linkToWrite } from "../links.ts"
 import type { Found } from "../lookUp.ts"

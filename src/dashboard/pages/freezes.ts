@@ -78,7 +78,7 @@ export const liftForm = (visit: Visit, freeze: Freeze, draft: Draft): Html =>
       ${hidden(Object.entries({ ...fieldsOfTarget(freeze), since: String(freeze.frozenAt) }))}
       ${consequences("neutral", [
         "These writes can be sent again within 2 seconds, unless another freeze covers them.",
-        "Workflows and approved writes that were held up go on by themselves."
+        "Workflows and approved writes that were held up may then go on at once."
       ])}
       ${refusalSummary(draft)}${noteField(draft, liftDraftOf(freeze), "Why is it safe now?", false)}
       <div class="buttons"><button class="button primary">Confirm unfreezing</button><a class="button" href="${visit.base}/freezes">Cancel</a></div>

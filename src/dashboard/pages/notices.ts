@@ -1,5 +1,5 @@
 /** What a write's page says about the action that led to it. */
-import { sentenceOf } from "../../operations/views/wording.ts"
+import { sentenceOf } from "../../operations/views/historyWording.ts"
 import type { WriteView } from "../../operations/views/write.ts"
 import type { Answered, Silence, Unanswered } from "../check.ts"
 import type { Decision } from "../decisions.ts"

@@ -1,5 +1,6 @@
 /** The overview's table of spending limits, fullest first. */
 import * as Effect from "effect/Effect"
+import * as Order from "effect/Order"
 import type { TransientError } from "../../errors/colours.ts"
 import type { Total } from "../../operations/spending.ts"
 import { spending } from "../../operations/spending.ts"
@@ -29,6 +30,18 @@ const windowText = (window: number): string => {
 }
 
 const shareOf = ({ used, max }: Total): number => (max > 0 ? used / max : Infinity)
+
+const MOST_PER_LIMIT = 10
+
+/** A limit that keeps a total for each customer must not push the other limits off the page. */
+const fullestOfEachLimit = (totals: ReadonlyArray<Total>): Array<Total> => {
+  const counts = new Map<string, number>()
+  return totals.toSorted(Order.mapInput(Order.flip(Order.Number), shareOf)).filter(({ name }) => {
+    const count = (counts.get(name) ?? 0) + 1
+    counts.set(name, count)
+    return count <= MOST_PER_LIMIT
+  })
+}
 
 const NEARLY_FULL = 0.8
 
@@ -72,10 +85,13 @@ export const spendingTable = Effect.fnUntraced(function* (
   let totals: ReadonlyArray<Total> = []
   const scope = operator.scopes?.length === 1 ? operator.scopes[0] : undefined
   const refused = yield* refusalOf(Effect.map(spending({ scope }), (all) => (totals = all)))
-  const shown = totals.filter((total) => isWithinReach(operator, total)).sort((a, b) => shareOf(b) - shareOf(a) || 0)
+  const own = totals.filter((total) => isWithinReach(operator, total))
+  const shown = fullestOfEachLimit(own)
   const whenEmpty =
     refused === undefined ? "No spending limit has any use now." : html`It cannot be read. ${stored(refused)}`
   const unused = refused === undefined ? unusedLimits(visit, shown) : []
   const row = (one: Total | CheckedLimit<unknown>) => ("used" in one ? usedRow(one) : unusedRow(one))
-  return table("spending", "Spending", HEAD, [...shown, ...unused], row, whenEmpty)
+  const leftOut = own.length > shown.length && `Only the ${MOST_PER_LIMIT} fullest totals of each limit are shown.`
+  return html`${table("spending", "Spending", HEAD, [...shown, ...unused], row, whenEmpty)}
+    ${leftOut && html`<p class="aside">${leftOut}</p>`}`
 })

@@ -1,5 +1,5 @@
 import type { HistoryEntry } from "../../operations/history.ts"
-import { detailsOf, sentenceOf } from "../../operations/views/wording.ts"
+import { detailsOf, sentenceOf } from "../../operations/views/historyWording.ts"
 import { redact } from "../../redaction/text.ts"
 import type { Html } from "../ui/html.ts"
 import { html, stored, storedPlain } from "../ui/html.ts"

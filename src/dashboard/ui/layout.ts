@@ -6,11 +6,12 @@ import { html, stored, storedPlain, trusted } from "./html.ts"
 import type { IconName } from "./icons.ts"
 import { icon } from "./icons.ts"
 import { LIVE_SCRIPT } from "./liveScript.ts"
+import { NARROW_STYLES } from "./narrowStyles.ts"
 import { PAGE_SCRIPT } from "./pageScript.ts"
 import { PAGE_STYLES } from "./pageStyles.ts"
 import { badge } from "./parts.ts"
 
-export const STYLES: string = BASE_STYLES + PAGE_STYLES
+export const STYLES: string = BASE_STYLES + PAGE_STYLES + NARROW_STYLES
 
 export const SCRIPT: string = PAGE_SCRIPT + LIVE_SCRIPT
 

@@ -199,7 +199,7 @@ describe("a change", () => {
   it("never approves parameters that replaced those shown", async () => {
     const app = await startApp()
     const shown = await app.awaitingApproval("A-1", "shop-1", 30_000)
-    const larger = await app.awaitingApproval("A-1", "shop-1", 3_000_000)
+    const larger = await app.awaitingApproval("A-1", "shop-1", 300_000)
     expect((await app.post(`/writes/${shown.writeId}/approve`, { version: shown.approvalId })).status).toBe(409)
     expect(await app.run(Approvals.pending())).toEqual([larger])
   })

@@ -1,6 +1,11 @@
 /** A process that runs each range of seeds that main.ts sends it. */
-import { trySeed } from "./campaign.ts"
+import { simulationsOf, trySeed } from "./campaign.ts"
 import type { Range } from "./command.ts"
+
+export interface Job extends Range {
+  /** Leaves out the seeds that do not run this simulation. */
+  readonly only?: string
+}
 
 export interface Report {
   readonly totals: ReadonlyArray<readonly [string, number]>
@@ -8,9 +13,11 @@ export interface Report {
   readonly violations: ReadonlyArray<string>
 }
 
-process.on("message", ({ from, seeds }: Range) => {
+process.on("message", ({ from, seeds, only }: Job) => {
   const totals = new Map<string, number>()
   let violations: Array<string> = []
-  for (let seed = from; seed < from + seeds && violations.length === 0; seed++) violations = trySeed(seed, totals)
+  for (let seed = from; seed < from + seeds && violations.length === 0; seed++) {
+    if (only === undefined || only in simulationsOf(seed)) violations = trySeed(seed, totals)
+  }
   process.send?.({ totals: [...totals], violations } satisfies Report)
 })

@@ -3,6 +3,7 @@ import { mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
+import type { Plugin } from "esbuild"
 import { build } from "esbuild"
 
 const bundles = new Map<string, Promise<string>>()
@@ -17,7 +18,8 @@ const removeAll = (): void => {
 if (process.env["VITEST"]) (await import("vitest")).afterAll(removeAll)
 else process.once("exit", removeAll)
 
-const bundle = async (source: URL): Promise<string> => {
+/** As `bundled`, but it builds the program anew each time, with these plugins. */
+export const bundle = async (source: URL, plugins: Array<Plugin> = []): Promise<string> => {
   const folder = mkdtempSync(join(tmpdir(), "effect-triage-bundle-"))
   folders.push(folder)
   symlinkSync(realpathSync(new URL("../../node_modules", import.meta.url)), join(folder, "node_modules"))
@@ -26,6 +28,7 @@ const bundle = async (source: URL): Promise<string> => {
     outdir: folder,
     outExtension: { ".js": ".mjs" },
     bundle: true,
+    plugins,
     // The SQLite driver must stay a separate file, which is loaded after its stand-in has been registered.
     splitting: true,
     format: "esm",

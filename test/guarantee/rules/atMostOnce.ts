@@ -5,7 +5,7 @@ import { expect } from "vitest"
 import type { Rule } from "../cell.ts"
 import { SETTLE_AFTER } from "../kinds.ts"
 import { pass } from "../time.ts"
-import { call, cutOff, decide, refund } from "./common.ts"
+import { call, decide, leaveInDoubt, refund } from "./common.ts"
 
 export const atMostOnce: ReadonlyArray<Rule> = [
   {
@@ -32,11 +32,8 @@ export const atMostOnce: ReadonlyArray<Rule> = [
     name: "a write that may have landed is not made again, however late it is asked for",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-reply")
-      const first = yield* ask(refund)
-      bank.plan("refund")
+      const { ask, goOn, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-reply")
       yield* pass("1 minute")
       yield* goOn(first, refund)
       yield* ask(refund)
@@ -47,12 +44,9 @@ export const atMostOnce: ReadonlyArray<Rule> = [
     name: "a write that a person has ruled out is sent again, and made once",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectHeard, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-request")
-      const first = yield* ask(refund)
+      const { ask, goOn, expectHeard, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-request")
       yield* expectLedger()
-      bank.plan("refund")
       yield* decide(Verdict.notApplied)
       yield* goOn(first, refund)
       expectHeard(yield* ask(refund), "ok")

@@ -6,6 +6,7 @@ import { always } from "../bank.ts"
 import type { Cell } from "../cell.ts"
 import type { Call } from "../entries/entry.ts"
 import { SCOPE } from "../entries/entry.ts"
+import type { Gates } from "../kinds.ts"
 
 export const call = (name: string, orderId = "A", cents = 100): Call => ({ name, arguments: { orderId, cents } })
 
@@ -39,3 +40,16 @@ export const cutOff = ({ bank }: Cell, fault: "lose-reply" | "lose-request") => 
   bank.plan("refund", ...always(fault))
   bank.status.isDown = true
 }
+
+/** Leaves the refund in doubt, and gives what its caller heard. Later requests succeed, but status checks still fail. */
+export const leaveInDoubt = Effect.fnUntraced(function* (
+  cell: Cell,
+  fault: "lose-reply" | "lose-request",
+  gates?: Gates
+) {
+  cell.deploy(cell.write("refund", gates))
+  cutOff(cell, fault)
+  const answer = yield* cell.ask(refund)
+  cell.bank.plan("refund")
+  return answer
+})

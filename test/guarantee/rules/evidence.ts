@@ -5,21 +5,22 @@ import type { IdempotencyStore } from "effect-triage"
 import { expect } from "vitest"
 import { RECEIPT } from "../bank.ts"
 import type { Rule } from "../cell.ts"
-import { cutOff, decide, PERSON, refund, theDoubt } from "./common.ts"
+import { decide, leaveInDoubt, PERSON, refund, theDoubt } from "./common.ts"
 
 const WEBHOOK = { by: "the bank's webhook" }
+
+const ruleOutWithNewKey = Effect.flatMap(theDoubt, (write) =>
+  Confirmations.resolve(write, Verdict.notApplied, { ...PERSON, newKey: true })
+)
 
 export const evidence: ReadonlyArray<Rule> = [
   {
     name: "a write that was ruled out is not sent again once a webhook says that it landed",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-reply")
-      const first = yield* ask(refund)
-      bank.plan("refund")
-      yield* Confirmations.resolve(yield* theDoubt, Verdict.notApplied, { ...PERSON, newKey: true })
+      const { bank, ask, goOn, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-reply")
+      yield* ruleOutWithNewKey
       yield* Confirmations.report(bank.requests[0]!, Verdict.applied(RECEIPT), WEBHOOK)
       yield* goOn(first, refund)
       yield* ask(refund)
@@ -30,14 +31,13 @@ export const evidence: ReadonlyArray<Rule> = [
     name: "a status check that finds the write counts, though a person ruled the write out while it ran",
     needs: ["verify"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-reply")
-      const first = yield* ask(refund)
-      bank.plan("refund")
-      const ruleOut = Confirmations.resolve(yield* theDoubt, Verdict.notApplied, { ...PERSON, newKey: true })
+      const { bank, ask, goOn, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-reply")
       const services = yield* Effect.context<IdempotencyStore.IdempotencyStore>()
-      Object.assign(bank.status, { isDown: false, meanwhile: Effect.orDie(Effect.provide(ruleOut, services)) })
+      Object.assign(bank.status, {
+        isDown: false,
+        meanwhile: Effect.orDie(Effect.provide(ruleOutWithNewKey, services))
+      })
       yield* goOn(first, refund)
       yield* ask(refund)
       expect(yield* Confirmations.audit(bank.requests[0]!.writeId)).toMatchObject([{ verdict: "not-applied" }])
@@ -48,12 +48,9 @@ export const evidence: ReadonlyArray<Rule> = [
     name: "a landing under an earlier key goes to a person, though the present claim has succeeded",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-reply")
-      const first = yield* ask(refund)
-      bank.plan("refund")
-      yield* Confirmations.resolve(yield* theDoubt, Verdict.notApplied, { ...PERSON, newKey: true })
+      const { bank, ask, goOn, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-reply")
+      yield* ruleOutWithNewKey
       yield* goOn(first, refund)
       yield* ask(refund)
       yield* Confirmations.report(bank.requests[0]!, Verdict.applied(RECEIPT), WEBHOOK)
@@ -66,10 +63,8 @@ export const evidence: ReadonlyArray<Rule> = [
     name: "a report that an earlier job has failed does not free a write whose later job is running",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectLedger } = cell
-      deploy(write("refund"))
-      cutOff(cell, "lose-request")
-      const first = yield* ask(refund)
+      const { bank, ask, goOn, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-request")
       bank.plan("refund", "start-job")
       yield* decide(Verdict.notApplied)
       yield* goOn(first, refund)

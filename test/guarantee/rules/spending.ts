@@ -4,7 +4,7 @@ import { Verdict, Writes } from "effect-triage"
 import { expect } from "vitest"
 import type { Order } from "../bank.ts"
 import type { Rule } from "../cell.ts"
-import { call, cutOff, decide, grant, refund } from "./common.ts"
+import { call, decide, grant, leaveInDoubt, refund } from "./common.ts"
 
 const limit = { name: "goodwill", max: 150, window: "24 hours", amount: ({ cents }: Order) => cents } as const
 
@@ -35,11 +35,8 @@ export const spending: ReadonlyArray<Rule> = [
     name: "a write that may have landed counts against its limit",
     needs: ["remote"],
     *check(cell) {
-      const { deploy, write, bank, ask, expectHeard, expectLedger } = cell
-      deploy(write("refund", { spendingLimits: [limit] }))
-      cutOff(cell, "lose-request")
-      yield* ask(refund)
-      bank.plan("refund")
+      const { ask, expectHeard, expectLedger } = cell
+      yield* leaveInDoubt(cell, "lose-request", { spendingLimits: [limit] })
       expectHeard(yield* ask(another), "limit_exceeded")
       yield* expectLedger()
     }
@@ -48,11 +45,8 @@ export const spending: ReadonlyArray<Rule> = [
     name: "a write that is ruled out gives its room back",
     needs: ["doubt"],
     *check(cell) {
-      const { deploy, write, bank, ask, goOn, expectHeard, expectLedger } = cell
-      deploy(write("refund", { spendingLimits: [limit] }))
-      cutOff(cell, "lose-request")
-      const first = yield* ask(refund)
-      bank.plan("refund")
+      const { ask, goOn, expectHeard, expectLedger } = cell
+      const first = yield* leaveInDoubt(cell, "lose-request", { spendingLimits: [limit] })
       yield* decide(Verdict.notApplied)
       expectHeard(yield* ask(another), "ok")
       yield* goOn(first, refund)

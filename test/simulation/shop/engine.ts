@@ -35,8 +35,9 @@ export const startExecution = (shop: Shop, errand: Errand, execution: Execution,
   const { thread } = execution
   const activities = new Map<string, Workflow.Result<unknown, unknown>>()
   const deferreds = new Map<string, Exit.Exit<unknown, unknown>>()
-  const complete = (name: string, exit: Exit.Exit<unknown, unknown>) =>
-    void (deferreds.has(name) || deferreds.set(name, exit))
+  const complete = (name: string, exit: Exit.Exit<unknown, unknown>) => {
+    if (!deferreds.has(name)) deferreds.set(name, exit)
+  }
 
   const keepActivity = (visit: Visit, name: string, result: Workflow.Result<unknown, unknown>) => {
     if (result._tag !== "Complete" || activities.has(name)) return

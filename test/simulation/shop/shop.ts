@@ -4,14 +4,12 @@ import type { Exit, Fiber } from "effect"
 import { Approvals, Breaker, IdempotencyStore } from "effect-triage"
 import type { Services } from "../fleet.ts"
 import type { Host, World } from "../world.ts"
-import type { Bank } from "./bank.ts"
 import { makeBank } from "./bank.ts"
-import type { Journal, Visit, Wait } from "./facts.ts"
+import type { Journal } from "./facts.ts"
 import { makeJournal } from "./facts.ts"
 import type { Plan } from "./plan.ts"
-import type { Stores } from "./stores.ts"
 import { makeStores } from "./stores.ts"
-import type { Tools } from "./tools.ts"
+import type { Surroundings, Tools } from "./tools.ts"
 import { defineTools } from "./tools.ts"
 
 export interface Member {
@@ -24,18 +22,13 @@ export interface Member {
   readonly stop: () => void
 }
 
-export interface Shop {
-  readonly world: World<Plan>
+export interface Shop extends Surroundings {
   readonly journal: Journal
-  readonly bank: Bank
-  readonly stores: Stores
   readonly members: ReadonlyArray<Member>
   /** The process that has this role. If it has crashed, a new one takes its place. */
   readonly member: (role: string) => Member
   /** One of the two processes that serve errands. */
   readonly server: () => Member
-  /** Notes that a caller waits for this approval, if there is one. */
-  readonly noteWait: (visit: Visit | undefined, approvalId: string | undefined, more?: Partial<Wait>) => void
   /** From now on, a new process has the new code. */
   readonly deploy: () => void
   readonly retireOldCode: () => void

@@ -26,7 +26,10 @@ export const makeStores = (world: World<Plan>) => {
   const keptFrom = new Map<string, number>()
   /** The records that a person may come to find on a list. */
   const unsettled = new Set<string>()
-  const mark = (id: string, isUnsettled: boolean) => void (isUnsettled ? unsettled.add(id) : unsettled.delete(id))
+  const mark = (id: string, isUnsettled: boolean) => {
+    if (isUnsettled) unsettled.add(id)
+    else unsettled.delete(id)
+  }
   let prunedBefore = -Infinity
 
   const stored = (record: IdempotencyStore.WriteRecord) => {

@@ -2,10 +2,20 @@
 import { Context, Effect, Schema } from "effect"
 import { Tool } from "effect-triage"
 import type { ToolError } from "effect-triage"
-import type { Host } from "../world.ts"
-import type { Visit } from "./facts.ts"
-import type { Change } from "./plan.ts"
-import type { Shop } from "./shop.ts"
+import type { Host, World } from "../world.ts"
+import type { Bank } from "./bank.ts"
+import type { Visit, Wait } from "./facts.ts"
+import type { Change, Plan } from "./plan.ts"
+import type { Stores } from "./stores.ts"
+
+/** The parts of the shop that its tools use. */
+export interface Surroundings {
+  readonly world: World<Plan>
+  readonly bank: Bank
+  readonly stores: Stores
+  /** Notes that a caller waits for this approval, if there is one. */
+  readonly noteWait: (visit: Visit | undefined, approvalId: string | undefined, more?: Partial<Wait>) => void
+}
 
 /** The visit that a fiber works for. It labels requests, and the library never sees it. */
 export const CurrentVisit = Context.Reference<Visit | undefined>("simulation/Visit", { defaultValue: () => undefined })
@@ -32,7 +42,7 @@ const waitsForPerson = (error: ToolError.ToolError) =>
 export type Tools = ReturnType<typeof defineTools>
 
 /** `change` is what this process's code has that the first deploy did not. */
-export const defineTools = ({ world, bank, stores, noteWait }: Shop, host: Host, change: Change) => {
+export const defineTools = ({ world, bank, stores, noteWait }: Surroundings, host: Host, change: Change) => {
   const { scenario: plan, dice } = world
   const hasRule = change === "adds the rule" || (plan.hasRule && change !== "drops the rule")
   const spendingLimits = plan.limit && [{ ...plan.limit, name: LIMIT_NAME, amount: ({ cents }: Order) => cents }]

@@ -31,7 +31,11 @@ describeOnBoth("SqlStore", ({ dialect, fresh }) => {
   test("makes a write in two statements, and replays it after a restart", function* (_store, _sql, db) {
     const { sent, refund } = countingRefund()
     const statements = yield* statementsOf(refund.call(order))
-    expect(statements.map(([text]) => text.split(" ")[0])).toEqual(["INSERT", "UPDATE"])
+    // A store's first write also finds out that the table of freezes exists, and reads it.
+    expect(statements.map(([text]) => text.split(" ")[0])).toEqual(["SELECT", "SELECT", "INSERT", "UPDATE"])
+    expect(statements[1]?.[0]).toContain("effect_triage_writes_freezes")
+    const next = yield* statementsOf(countingRefund().refund.call({ ...order, orderId: "another" }))
+    expect(next.map(([text]) => text.split(" ")[0])).toEqual(["INSERT", "UPDATE"])
     expect(yield* Effect.provide(refund.call(order), storeAt(db), { local: true })).toEqual({ receipt: "R-1" })
     expect(sent).toHaveLength(1)
   })

@@ -24,7 +24,8 @@ describeOnPostgres("SqlStore's connection", (server) => {
     Effect.map(({ wire, url }) => ({ wire, services: Layer.mergeAll(storeAt(url), Breaker.layer(), Logger.layer([])) }))
   )
 
-  it.live("makes two round trips for a write, and two for a replay", () =>
+  // The test clock stands still, so only the first write finds the table of freezes and reads it.
+  it.effect("makes two round trips for a write, and two for a replay", () =>
     Effect.gen(function* () {
       const { wire, services } = yield* relayed
       const tripsOf = Effect.fnUntraced(function* (orderId: string) {
@@ -32,7 +33,7 @@ describeOnPostgres("SqlStore's connection", (server) => {
         yield* refundWithin(30_000, []).call({ orderId })
         return wire.roundTrips - before
       })
-      expect(yield* Effect.provide(Effect.forEach(["a", "b", "c", "a"], tripsOf), services)).toEqual([2, 2, 2, 2])
+      expect(yield* Effect.provide(Effect.forEach(["a", "b", "c", "a"], tripsOf), services)).toEqual([2 + 2, 2, 2, 2])
     })
   )
 

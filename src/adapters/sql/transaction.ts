@@ -1,6 +1,5 @@
 /** One attempt of `SqlStore.write`: the user's statements and the write's record, in one transaction. */
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import { BeginTransaction } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
 import { toError } from "../../errors/classify/toError.ts"
@@ -9,6 +8,7 @@ import type { WriteRecord } from "../../writes/record.ts"
 import type { Charge, ClaimResult } from "../../writes/spending/ledger.ts"
 import { plainStatement } from "./changes.ts"
 import type { Database } from "./database.ts"
+import { detached } from "./detached.ts"
 import { abortedTransaction, fromSqlError, isAborted, isAboutOneRow, lostItsStatement, unusable } from "./failures.ts"
 import { columnsOf } from "./format.ts"
 import { leavingOneConnection, preparesStatements } from "./pool.ts"
@@ -31,27 +31,11 @@ export interface Attempt<R> {
 
 const UNCHARGED: ClaimResult = { _tag: "Claimed", used: [] }
 
-/** How long an attempt that is cut short waits for its commit or its rollback. */
-const ENDING_GRACE = 1000
-
 /**
  * If the pool has only one connection, a transaction gives up on a lock after half a second. The store can then use the
  * connection before the transaction is tried again.
  */
 const BRIEF_LOCK_WAIT = "SELECT set_config('lock_timeout', '500ms', true) WHERE current_setting('lock_timeout') = '0'"
-
-/**
- * Runs a transaction in a fiber of its own. The driver cannot interrupt `BEGIN`, `COMMIT` or `ROLLBACK`, so a server
- * that does not answer would otherwise hold the caller for ever.
- */
-const detached = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.acquireUseRelease(Effect.forkDetach(self), Fiber.join, (fiber) =>
-    Effect.suspend(() => {
-      if (fiber.pollUnsafe()) return Effect.void
-      fiber.interruptUnsafe()
-      return Effect.timeoutOption(Effect.interruptible(Fiber.await(fiber)), ENDING_GRACE)
-    })
-  )
 
 /**
  * Gives `Claimed` once it has committed, and `Lost` if another call has claimed the write. If that call's transaction

@@ -8,6 +8,7 @@ import { makeBatcher } from "../batcher.ts"
 import type { Change } from "../changes.ts"
 import { plainStatement, sharedStatement, waitingForRows } from "../changes.ts"
 import type { Database } from "../database.ts"
+import { detached } from "../detached.ts"
 import { isAboutOneRow } from "../failures.ts"
 import { awaitingLock, inOneCommit, isLocked, onConnection } from "../sqliteLock.ts"
 import { hasAny, POSTGRES_LANES } from "../statements.ts"
@@ -27,7 +28,8 @@ export const inTransaction = <A, E>(
         // value.
         Effect.provideService(BeginTransaction, "BEGIN ISOLATION LEVEL READ COMMITTED"),
         // The client turns a failed rollback into a defect.
-        Effect.catchDefect((defect) => (isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)))
+        Effect.catchDefect((defect) => (isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect))),
+        detached
       )
     : onConnection(sql, (connection) =>
         inOneCommit(connection, Effect.provideService(work, sql.transactionService, [connection, 0]))

@@ -6,7 +6,7 @@ import { isToolError } from "../errors/colours.ts"
 import type { Call, CallOptions, Enclosing, Outcome, Steps } from "./call.ts"
 import { beginCall, EnclosingCall } from "./call.ts"
 import { internalsOf } from "./internals.ts"
-import { concludeSteps, forcedError, openSteps, withStepsMade } from "./steps.ts"
+import { concludeSteps, forcedError, openSteps, runSteps, withStepsMade } from "./steps.ts"
 import type { Any, Kind, Tool } from "./types.ts"
 import { reportBug } from "./userCode.ts"
 
@@ -61,14 +61,17 @@ export const throughOwnCall = <R>(
       Effect.ensuring(Effect.sync(() => void (steps.isOpen = false)))
     )
     if (!isWrapper) return own
-    return Effect.matchCauseEffect(own, {
-      onFailure: (cause) => withWrites(tool, params, enclosing, steps, cause),
-      onSuccess: (outcome) =>
-        Effect.mapBoth(concludeSteps(call, steps), {
-          onFailure: (error) => withStepsMade(error, call.writes),
-          onSuccess: () => outcome
-        })
-    })
+    return Effect.flatMap(
+      runSteps(call, steps, own),
+      Effect.matchCauseEffect({
+        onFailure: (cause) => withWrites(tool, params, enclosing, steps, cause),
+        onSuccess: (outcome) =>
+          Effect.mapBoth(concludeSteps(call, steps), {
+            onFailure: (error) => withStepsMade(error, call.writes),
+            onSuccess: () => outcome
+          })
+      })
+    )
   })
 
 const OccurrenceKey = Symbol.for("effect-triage/occurrence")

@@ -1,6 +1,7 @@
 /** `Tool.sequence`: several writes that a model asks for as one. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
 import type { Classified } from "../errors/colours.ts"
 import { isToolError } from "../errors/colours.ts"
 import { amend } from "../errors/construct.ts"
@@ -12,7 +13,7 @@ import { asEnclosing, assemble, describe } from "./define.ts"
 import type { SequenceSpec } from "./options.ts"
 import type { Path } from "./path/path.ts"
 import { keyedPath } from "./path/path.ts"
-import { concludeSteps, forcedError, openSteps, withStepsMade } from "./steps.ts"
+import { concludeSteps, forcedError, openSteps, runSteps, withStepsMade } from "./steps.ts"
 import type { Tool } from "./types.ts"
 import { effectful, guarded } from "./userCode.ts"
 import { checkedKey } from "./writeIntent.ts"
@@ -45,15 +46,17 @@ const callSequence = <P, A, R>(
       return red ? Effect.interrupt : Effect.failCause(cause as Cause.Cause<never>)
     })
   })
-  return asEnclosing(call, code).pipe(
-    Effect.flatMap((value) => Effect.as(concludeSteps(call, steps), outcomeOf(value, call.writes))),
-    Effect.catchCause((cause) => {
-      // When one step fails, the steps beside it are interrupted and may be in doubt. That doubt matters more than the
-      // failure.
-      const error = red ?? forcedError(call, steps) ?? cause.reasons.find(Cause.isFailReason)?.error
-      return error ? Effect.fail(withStepsMade(withoutStepAdvice(error), call.writes)) : Effect.failCause(cause)
-    })
-  )
+  const conclude = (ending: Exit.Exit<A, ToolError>) =>
+    ending.pipe(
+      Effect.flatMap((value) => Effect.as(concludeSteps(call, steps), outcomeOf(value, call.writes))),
+      Effect.catchCause((cause) => {
+        // When one step fails, the steps beside it are interrupted and may be in doubt. That doubt matters more than the
+        // failure.
+        const error = red ?? forcedError(call, steps) ?? cause.reasons.find(Cause.isFailReason)?.error
+        return error ? Effect.fail(withStepsMade(withoutStepAdvice(error), call.writes)) : Effect.failCause(cause)
+      })
+    )
+  return Effect.flatMap(runSteps(call, steps, asEnclosing(call, code)), conclude)
 }
 
 /**

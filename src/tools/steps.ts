@@ -1,6 +1,7 @@
 /** A call that makes its writes by calling other tools: a sequence, or a user's own `call` around a tool. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
 import type { ToolError } from "../errors/colours.ts"
 import { amend } from "../errors/construct.ts"
@@ -9,6 +10,7 @@ import { logProblem } from "../telemetry/logs.ts"
 import type { WriteStatus } from "../writes/status.ts"
 import type { Call, Steps } from "./call.ts"
 import { closePath } from "./path/follow.ts"
+import { noteLeftOut } from "./path/leftOut.ts"
 import { doubtAbout, holdOf, makeRun } from "./run.ts"
 
 /** From now on, the writes of the calls inside `call` are its steps. */
@@ -63,6 +65,16 @@ export const withStepsMade = (error: ToolError, steps: ReadonlyArray<WriteStatus
   const listed = amend(error, error._tag === "DangerousError" ? changes : { ...changes, applied: "maybe" })
   return markPartlyDone(listed, unlisted)
 }
+
+/** Runs the code of a sequence or a wrapper, and gives its ending once the steps that it left out are accounted for. */
+export const runSteps = <A, R>(
+  call: Call,
+  steps: Steps,
+  code: Effect.Effect<A, ToolError, R>
+): Effect.Effect<Exit.Exit<A, ToolError>, ToolError, R> =>
+  Effect.tap(Effect.exit(code), (exit) =>
+    Effect.mapError(noteLeftOut(call, steps, exit), (error) => withStepsMade(error, call.writes))
+  )
 
 /** Ends a call whose code has succeeded. Its writes are made whether or not the end of its path can be saved. */
 export const concludeSteps = (call: Call, steps: Steps): Effect.Effect<void, ToolError> => {

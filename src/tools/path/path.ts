@@ -32,6 +32,8 @@ export interface Path {
   /** This run's refusals that are in no entry yet, oldest first. By `askIdOf`. */
   readonly unsavedRefusals: Map<string, { readonly refusal: PassedOver; readonly begunBefore: number }>
   readonly made: Map<string, MadeStep>
+  /** The write ids of the steps that this run, or an earlier run of the same call, has seen in doubt. */
+  readonly doubted: Set<string>
   /** The requests that steps have waited for, by `writeIdOfApproval`. */
   readonly awaited: Map<string, string>
 }
@@ -88,6 +90,7 @@ const makePath = (log: Log, isRerun: boolean): Path => ({
   unsavedSteps: new Map(),
   unsavedRefusals: new Map(),
   made: new Map(),
+  doubted: new Set(),
   awaited: new Map()
 })
 
@@ -105,15 +108,26 @@ export const rerunPath = (scope: string, id: string, kept?: KeptSteps): Path => 
   for (const step of kept.made) path.made.set(step.writeId, step)
   for (const approvalId of kept.awaited) path.awaited.set(writeIdOfApproval(approvalId), approvalId)
   learn(path, { steps: kept.made, passedOver: kept.passedOver, dropped: [] })
+  for (const step of kept.doubted ?? []) {
+    // It was the last step to begin, so only a step that is new to the path can have left it out.
+    path.steps.set(step.writeId, { ...step, place: Infinity })
+    path.unmet.add(step.writeId)
+    path.doubted.add(step.writeId)
+  }
   return path
 }
 
 /** What a call that waits must keep, as plain JSON. There is nothing to keep for a single write. */
-export const keptOf = ({ made, passedOver, awaited }: Path): KeptSteps | undefined =>
-  made.size + passedOver.size + awaited.size === 0
-    ? undefined
-    : {
-        made: [...made.values()],
-        passedOver: [...passedOver.values()],
-        awaited: [...awaited.values()]
-      }
+export const keptOf = (path: Path): KeptSteps | undefined => {
+  const { made, passedOver, awaited } = path
+  const doubted = [...path.steps.values()]
+    .filter(({ writeId }) => path.doubted.has(writeId) && !made.has(writeId))
+    .map(({ place: _place, ...step }) => step)
+  if (made.size + passedOver.size + awaited.size + doubted.length === 0) return undefined
+  return {
+    made: [...made.values()],
+    passedOver: [...passedOver.values()],
+    awaited: [...awaited.values()],
+    ...(doubted.length > 0 && { doubted })
+  }
+}

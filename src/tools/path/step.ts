@@ -91,6 +91,7 @@ export const noteMade = Effect.fnUntraced(function* <P, A, R>(
 /** `refusal` is the step's error, if the write itself was refused. */
 export const noteNotMade = ({ path, step }: OnPath, status: WriteStatus, refusal: Classified | undefined): void => {
   const { writeId, ask } = step
+  if (status.state === "in_doubt") path.doubted.add(writeId)
   const isFirstAsk = path.met.get(writeId) === step
   // An idempotent write that may have landed stays on the path, and this run has not left it out.
   if (isFirstAsk && !status.mayHaveLanded) path.met.delete(writeId)

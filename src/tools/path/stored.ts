@@ -47,7 +47,9 @@ export const KeptSteps = Schema.Struct({
   made: Schema.Array(MadeStep),
   passedOver: Schema.Array(PassedOver),
   /** The ids of the requests for approval that steps have waited for. */
-  awaited: Schema.Array(Schema.String)
+  awaited: Schema.Array(Schema.String),
+  /** The steps that were in doubt. A prune keeps their records, but not the entries that lead to them. */
+  doubted: Schema.optionalKey(Schema.Array(Step))
 })
 
 export type Step = typeof Step.Type

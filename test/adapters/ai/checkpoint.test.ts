@@ -120,6 +120,16 @@ describe("a write with no record", () => {
     expect([sent, read]).toEqual([["refund A", "refund lost"], undefined])
   })
 
+  test('is not sent under onUnsent: "send" while a later call of its turn is in doubt', function* () {
+    const { refund, sent } = makeDesk()
+    const toolbox = Toolbox.make(refund)
+    const stored = yield* firstCheckpoint(toolbox, ["A", "lost"].map(refundOf), "before the calls")
+    yield* toolbox.execute(refundOf("lost"))
+    const { history } = yield* goOn(toolbox, stored, [], { onUnsent: "send" })
+    expect(resultsIn(history)).toMatchObject([unsent, { error_type: "dangerous_write" }])
+    expect(sent).toEqual(["refund lost"])
+  })
+
   test("needs no person because the store was down when the run first went on", function* () {
     const { refund, sent } = makeDesk()
     const toolbox = Toolbox.make(refund)

@@ -2,7 +2,7 @@
 import { expect } from "@effect/vitest"
 import { Effect, Schema } from "effect"
 import type { ToolError } from "effect-triage"
-import { Approvals, PermanentError, Tool, Toolbox, Verdict } from "effect-triage"
+import { Approvals, Confirmations, PermanentError, Tool, Toolbox, Verdict } from "effect-triage"
 import type { All } from "./checkpointKit.ts"
 import { firstCheckpoint, goOn, makeDesk, settleAll, test, withStoreDown } from "./checkpointKit.ts"
 
@@ -80,6 +80,19 @@ test("an approved sequence outlasts an outage of its store", function* () {
   const paused = yield* goOn(toolbox, "Go.", [{ calls }])
   yield* Approvals.grant(paused.holds[0]?.approvalId ?? "", { by: "finance" })
   const { history, holds } = yield* withStoreDown(goOn(toolbox, paused.history))
-  expect(holds).toEqual(paused.holds)
+  const message = expect.stringMatching(/^email was not sent.* may have been approved and made since\.$/)
+  expect(holds).toEqual([{ ...paused.holds[0], message }])
+  expect((yield* withStoreDown(goOn(toolbox, history))).holds).toEqual(holds)
   expect([(yield* goOn(toolbox, history)).read, sent]).toMatchObject([[{ status: "ok" }], ["refund A", "email A"]])
+})
+
+test("a step in doubt holds a run that died, even if the sequence now takes another branch", function* () {
+  const { refund, restock, sent } = makeDesk()
+  const toolbox = toolboxOf(() => (sent.length > 0 ? restock.call(plain) : refund.call(lost)))
+  const stored = yield* firstCheckpoint(toolbox, calls, "after the calls")
+  const [doubt] = yield* Confirmations.pending()
+  for (const onUnsent of ["tell", "send"] as const) {
+    expect((yield* goOn(toolbox, stored, [], { onUnsent })).holds).toMatchObject([{ writeId: doubt?.writeId }])
+  }
+  expect(sent).toEqual(["refund lost"])
 })

@@ -14,7 +14,12 @@ import { byStoredId, describe, listAndInquireAgain } from "./remedies.ts"
 import * as Say from "./storedResult.ts"
 import { standIn } from "./unrecorded.ts"
 
-type Settling<R> = Effect.fn.Return<ToolResult, Classified, R>
+/** A case gives the call's result, or the send that will give it. resume.ts chooses when a send is made. */
+type Remedy<R> = ToolResult | Effect.Effect<ToolResult, never, R>
+
+export const isSend = <R>(remedy: Remedy<R>): remedy is Effect.Effect<ToolResult, never, R> => Effect.isEffect(remedy)
+
+type Settling<R> = Effect.fn.Return<Remedy<R>, Classified, R>
 
 const unanswered = Effect.fnUntraced(function* <R>(compared: Compared<R>): Settling<R> {
   const { planned, today, renamed, hold } = compared
@@ -32,7 +37,7 @@ const unanswered = Effect.fnUntraced(function* <R>(compared: Compared<R>): Settl
   const isSequence = today?.kind === "sequence"
   if (isFailure(result) && approvalId) return yield* awaitingApproval(compared, result, approvalId)
   if (missing && !isUnsent) return yield* listAndInquireAgain(compared, missing)
-  if (maySend && (missing || (mayRepeat && isFailure(result)))) return yield* compared.send(renamed)
+  if (maySend && (missing || (mayRepeat && isFailure(result)))) return compared.send(renamed)
   if (missing && (isSequence || writes.length > 1)) return Say.unfinished(Say.whyUnsent(hold), writes)
   if (missing) return Say.unsent(Say.whyUnsent(hold))
   if (isFailure(result) && isSequence && writes.length === 0) return Say.mayHaveEarlierSteps(result)
@@ -66,25 +71,29 @@ const awaitingApproval = Effect.fnUntraced(function* <R>(
   if (!canGoOn && refused) return Say.withStepsOf(waiting, Say.refused(refused.intent, refused.request))
   if (!canGoOn) return Say.changedWhileWaiting(waiting)
   if (compared.hold) return waiting
-  const result = yield* compared.send(compared.renamed, approvalId)
-  return isYellow(result) ? Say.stillToSend(waiting, result) : result
+  return Effect.map(compared.send(compared.renamed, approvalId), (result) =>
+    isYellow(result) ? Say.stillToSend(waiting, result) : result
+  )
 })
 
-export interface Settled {
-  readonly result: ToolResult
+export interface Settled<R> {
+  readonly remedy: Remedy<R>
   /** The call had no result, and the store could not say what became of it. */
   readonly isUnchecked: boolean
 }
 
-const whileStoreIsDown = <R>({ scope, call, mark, planned, today, isUnchanged }: Compared<R>): Settled => {
-  if (planned?.idempotent) return { result: Say.mayHaveBeenMade(call), isUnchecked: false }
+const whileStoreIsDown = <R>(compared: Compared<R>, earlier: Failure | undefined): Settled<R> => {
+  const { scope, call, mark, planned, today, isUnchanged } = compared
+  if (earlier) return { remedy: approvalIdOf(earlier) ? Say.withCaveat(earlier) : earlier, isUnchecked: false }
+  if (planned?.idempotent) return { remedy: Say.mayHaveBeenMade(call), isUnchecked: false }
   const intent = (isUnchanged ? today?.intent : undefined) ?? standIn(scope, call, mark, planned)
-  return { result: Say.storeIsDown(intent), isUnchecked: true }
+  return { remedy: Say.storeIsDown(intent), isUnchecked: true }
 }
 
-/** `earlier` is the call's stored result, if it has one. While a store is down, the call stays as open as it was. */
-export const settleCall = <R>(open: OpenCall<R>, earlier: Failure | undefined): Effect.Effect<Settled, never, R> =>
+/** `stored` is the call's stored result, if it has one. While a store is down, the call stays as open as it was. */
+export const settleCall = <R>(open: OpenCall<R>, stored: Failure | undefined): Effect.Effect<Settled<R>, never, R> =>
   Effect.flatMap(compare(open), (compared) => {
+    const earlier = stored && Say.withoutCaveat(stored)
     const approvalId = approvalIdOf(earlier)
     const settling = !earlier
       ? unanswered(compared)
@@ -92,7 +101,7 @@ export const settleCall = <R>(open: OpenCall<R>, earlier: Failure | undefined): 
         ? inDoubt(compared, earlier)
         : awaitingApproval(compared, earlier, approvalId)
     return Effect.match(settling, {
-      onSuccess: (result) => ({ result, isUnchecked: false }),
-      onFailure: () => (earlier ? { result: earlier, isUnchecked: false } : whileStoreIsDown(compared))
+      onSuccess: (remedy) => ({ remedy, isUnchecked: false }),
+      onFailure: () => whileStoreIsDown(compared, earlier)
     })
   })

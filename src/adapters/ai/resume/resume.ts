@@ -20,7 +20,8 @@ import type { Note, NotedResult } from "../note.ts"
 import type { Call } from "../outcome.ts"
 import { rerunOf } from "../reruns.ts"
 import type { OpenCall } from "./comparedCall.ts"
-import { settleCall } from "./openCall.ts"
+import type { Settled } from "./openCall.ts"
+import { isSend, settleCall } from "./openCall.ts"
 import { OTHER_SCOPE } from "./storedResult.ts"
 
 export interface Resuming<R> {
@@ -65,7 +66,7 @@ export const resume = Effect.fnUntraced(function* <R>(
   }
 
   const changed = new Map<CallEntry, NotedResult>()
-  const update = Effect.fnUntraced(function* (turn: Turn, entry: CallEntry) {
+  const workOn = (turn: Turn, entry: CallEntry) => {
     const { call } = entry
     const rerun = rerunOf(scope, turns, turn, entry)
     const answer = (renamed: Call, options: Omit<Options, "guard">) =>
@@ -74,7 +75,7 @@ export const resume = Effect.fnUntraced(function* <R>(
         return answerOne(toolbox, renamed, { ...options, guard: undefined, rerunOf: () => path })
       })
     const onRetry = announceRetries(emit, [call])
-    const open: OpenCall<R> = {
+    const open = (): OpenCall<R> => ({
       toolbox,
       scope,
       call,
@@ -84,19 +85,32 @@ export const resume = Effect.fnUntraced(function* <R>(
       inquire: (renamed) => answer(renamed, { maySend: false }),
       send: (renamed, awaitedApproval) =>
         Effect.map(answer(renamed, { run, onRetry, awaitedApproval }), (a) => a.result)
-    }
+    })
     const last = storedResultOf(entry)
-    const { result, isUnchecked } = yield* settleCall(open, isFailure(last) && !entry.note.unchecked ? last : undefined)
-    yield* emit(() => ({ _tag: "ToolFinished", call, result }))
-    holds.add(call, result)
+    const settle = Effect.suspend(() => settleCall(open(), isFailure(last) && !entry.note.unchecked ? last : undefined))
+    const finish = Effect.fnUntraced(function* ({ remedy, isUnchecked }: Settled<R>) {
+      const result = isSend(remedy) ? yield* remedy : remedy
+      yield* emit(() => ({ _tag: "ToolFinished", call, result }))
+      holds.add(call, result)
 
-    const note: Note = { ...rerun.noteFor(result, true), ...(isUnchecked && { unchecked: true }) }
-    const gistOf = (given: unknown) => (hasBeenRead(turns, entry) ? awaitedBy(call, given) : given)
-    const isSame = canonical([gistOf(result), note]) === canonical([gistOf(last), entry.note])
-    if (last === undefined || !isSame) changed.set(entry, { result, note })
-  })
-  for (const next of ORDER) {
-    for (const { turn, entry, state } of calls) if (state === next) yield* update(turn, entry)
+      const note: Note = { ...rerun.noteFor(result, true), ...(isUnchecked && { unchecked: true }) }
+      const gistOf = (given: unknown) => (hasBeenRead(turns, entry) ? awaitedBy(call, given) : given)
+      const isSame = canonical([gistOf(result), note]) === canonical([gistOf(last), entry.note])
+      if (last === undefined || !isSame) changed.set(entry, { result, note })
+    })
+    return { settle, finish }
   }
+
+  // Any call with no result may turn out to be in doubt. So none of them is sent until all have been looked at.
+  const postponed: Array<Effect.Effect<void, never, R>> = []
+  for (const next of ORDER) {
+    for (const { turn, entry } of calls.filter(({ state }) => state === next)) {
+      const { settle, finish } = workOn(turn, entry)
+      const settled = yield* settle
+      if (next !== "unanswered" || !isSend(settled.remedy)) yield* finish(settled)
+      else postponed.push(Effect.suspend(() => (holdOf(run) ? Effect.flatMap(settle, finish) : finish(settled))))
+    }
+  }
+  yield* Effect.all(postponed, { discard: true })
   return { messages: withResults(turns, changed), hasChanged: changed.size > 0 }
 })

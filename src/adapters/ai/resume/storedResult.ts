@@ -52,6 +52,16 @@ export const storeIsDown = (intent: Intent): Failure => {
   return fromError(dangerous({ ...intent, idempotencyKey }, "its store cannot be reached", undefined))
 }
 
+const CAVEAT =
+  " That may be out of date: the store cannot be reached, and the write may have been approved and made since."
+
+/** For a call that waited for approval, while nothing can be learned about it. */
+export const withCaveat = (waiting: Failure): Failure => ({ ...waiting, message: waiting.message + CAVEAT })
+
+/** A history comes from the user, so its result may lack a message. */
+export const withoutCaveat = (stored: Failure): Failure =>
+  String(stored.message).endsWith(CAVEAT) ? { ...stored, message: stored.message.slice(0, -CAVEAT.length) } : stored
+
 export const CUT_SHORT = "the run was cut short"
 
 export const whyUnsent = (hold: Hold | undefined): string =>

@@ -57,6 +57,10 @@ export const startNews = (world: World, fleet: Fleet): (() => boolean) => {
   const isAmbiguous = (target: Target, idempotencyKey: string, verdict: FinalVerdict) =>
     remote.jobsFor(target) > 1 || (verdict._tag === "NotApplied" && fleet.store.claimsUnder(idempotencyKey) > 1)
 
+  /** Late word of an earlier attempt, from `verify` or from its stalled sender, hands a write to a person. */
+  const hasEarlierAttempt = (target: Target, idempotencyKey: string) =>
+    fleet.store.claimsUnder(idempotencyKey) > 1 || remote.hasJobUnderAnotherKey(target, idempotencyKey)
+
   const report = (target: Target, about: About, verdict: FinalVerdict, onAnswer?: () => void) => {
     const writeId = idOf(target)
     const { idempotencyKey } = about
@@ -66,7 +70,8 @@ export const startNews = (world: World, fleet: Fleet): (() => boolean) => {
         world.count(`report: ${outcome ?? "refused"}`)
         world.note?.(`a report of ${verdict._tag} about ${idempotencyKey.slice(0, 4)}: ${outcome ?? "refused"}`)
         const needsPerson = outcome === "reopened" || outcome === "left_for_person"
-        const isExpected = disputed.has(writeId) || isAmbiguous(target, idempotencyKey, verdict)
+        const wasWithPerson = outcome === "left_for_person" && hasEarlierAttempt(target, idempotencyKey)
+        const isExpected = wasWithPerson || disputed.has(writeId) || isAmbiguous(target, idempotencyKey, verdict)
         if (needsPerson && !isExpected) world.violate(`a true report about ${nameOf(target)}: ${outcome}`)
         onAnswer?.()
       })

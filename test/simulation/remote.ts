@@ -40,6 +40,7 @@ export const makeRemote = (world: World) => {
   const jobs: Array<Job> = []
   const listeners: Array<(sent: Sent, idempotencyKey: string, verdict: FinalVerdict, handle?: string) => void> = []
   const lateNews: Array<() => void> = []
+  let lateNewsDue = 0
 
   const landingOf = (key: string): Landing | undefined => ledger.first(key, now())?.entry
   const isRunning = (key?: string) =>
@@ -75,7 +76,10 @@ export const makeRemote = (world: World) => {
       job.recordedAt !== undefined && strikes("job slow") ? simulator.after(2 * scenario.span, finish) : finish()
     )
     jobs.push(job)
-    for (const tell of lateNews.splice(0)) simulator.after(dice.upTo(1000), tell)
+    for (const tell of lateNews.splice(0)) {
+      lateNewsDue++
+      simulator.after(dice.upTo(1000), () => (lateNewsDue--, tell()))
+    }
     return job
   }
 
@@ -117,7 +121,11 @@ export const makeRemote = (world: World) => {
     query,
     isRunning,
     landingOf,
+    hasFailedJobs: () => jobs.some(({ state }) => state === "failed"),
+    hasLateNews: () => lateNews.length > 0 || lateNewsDue > 0,
     jobsFor: (target: Target) => jobs.filter((job) => isSameWrite(job.target, target)).length,
+    hasJobUnderAnotherKey: (target: Target, key: string) =>
+      jobs.some((job) => isSameWrite(job.target, target) && job.idempotencyKey !== key),
     ledger: (): ReadonlyArray<Landing> => ledger.entries(now()),
     onNews: (listener: (typeof listeners)[number]) => void listeners.push(listener),
     noteRecorded: (handle: string) => {

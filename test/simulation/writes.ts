@@ -42,6 +42,8 @@ const sufferFaults = (world: World, fleet: Fleet, hasNewsOnItsWay: () => boolean
 
   // The operator keeps an applied write's record for as long as anyone may claim the write, and no longer.
   const prune = () => {
+    // Only a job's record shows that its report of failure is not about a later job under the same key.
+    if (fleet.remote.hasFailedJobs() && (fleet.remote.hasLateNews() || hasNewsOnItsWay())) return
     const wanted = new Set(
       open()
         .filter(fleet.mayClaim)

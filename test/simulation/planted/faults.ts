@@ -52,6 +52,16 @@ const runs = [
     "if (made.length > 0) return",
     "if (!made) return"
   ]),
+  inShop("a run may leave out a step that is in doubt", [
+    "tools/path/leftOut.ts",
+    "if (foundStoreDown(exit)) return",
+    "if (exit) return"
+  ]),
+  inShop("a resume sends a call before it has looked at the later ones", [
+    "adapters/ai/resume/resume.ts",
+    'next !== "unanswered" || ',
+    "true || "
+  ]),
   inShop("a sequence that waits keeps no steps", [
     "tools/path/path.ts",
     "for (const step of kept.made) path.made.set(step.writeId, step)",

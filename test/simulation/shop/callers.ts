@@ -27,7 +27,9 @@ const callsOf = (errand: Errand, turn: number) =>
 const tell = (shop: Shop, { order }: Errand, visit: Visit, call: Toolbox.Call, result: ToolResult.ToolResult) => {
   const { world, journal } = shop
   const action = call.name as Action
-  const outcome = result.status === "error" ? result.error_type : "ok"
+  // A call that still waits because its store is down makes no promise that nothing was sent.
+  const isUnsure = awaitedIn(result) !== undefined && /\bstore\b/.test(result.message ?? "")
+  const outcome = isUnsure ? "store_unavailable" : result.status === "error" ? result.error_type : "ok"
   world.count(`told: ${outcome}`)
   world.note?.(`${visit.thread} is told of ${action}: ${outcome} ${result.message ?? ""}`)
   journal.told.push({ order, action, callId: call.id ?? "", visit, at: world.simulator.now(), outcome })

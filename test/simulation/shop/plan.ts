@@ -177,13 +177,15 @@ export const choosePlan = (dice: Dice) => {
     }
   })
 
+  // An attempt that is interrupted ends early, and its request can still be on its way for a whole timeout more.
+  const interrupts = errands.some(({ turns, flow }) => flow === "race" || turns.flat().includes("cancel_at_once"))
   const asksPeople = hasRule || change === "adds the rule" || limit?.whenOver === "ask"
   return {
     theme,
     tool: {
       timeout: TIMEOUT,
       verifyFor: pick(0, 0, 1000, theme === "mistakes" ? 0 : 5000),
-      settleAfter,
+      settleAfter: settleAfter && settleAfter + (interrupts ? TIMEOUT : 0),
       resend,
       retry: { retries: between(0, 2), base: pick(100, 2500) }
     },

@@ -73,13 +73,15 @@ const finish = <A>(shop: Shop, what: string, effect: Effect.Effect<A, unknown, S
 
 /** Goes on until a whole span has passed with nothing sent and nothing for a person to do, and every notice has come. */
 const comeToRest = (shop: Shop) => {
-  const { world, journal } = shop
+  const { world, journal, stores } = shop
   const { simulator, scenario: plan } = world
   const activity = () => journal.requests.length + journal.sightings.length + journal.askings.length
   const awaitsNotice = ({ kind, asking, began, answer }: Decision) =>
     answer !== "refused" &&
     simulator.now() < began + plan.expiresAfter + LONGEST_LEASE &&
     !hasAllNotices(journal, asking.approvalId, kind)
+  const leasesEndAt = simulator.now() + LONGEST_LEASE
+  const awaitsRoom = () => plan.limit !== undefined && stores.hasUnconfirmedRefusals() && simulator.now() < leasesEndAt
   const giveUpAt = simulator.now() + PATIENCE
   for (let isQuiet = false; !isQuiet;) {
     if (simulator.now() > giveUpAt) return world.violate("the shop never came to rest")
@@ -91,7 +93,7 @@ const comeToRest = (shop: Shop) => {
       finish(shop, "a reconciler stopped", sweeps)
     }
     const isIdle = finish(shop, "a person was answered", doRounds(shop))
-    isQuiet = isIdle && before === activity() && !journal.decisions.some(awaitsNotice)
+    isQuiet = isIdle && before === activity() && !journal.decisions.some(awaitsNotice) && !awaitsRoom()
   }
 }
 

@@ -30,11 +30,17 @@ export const makeStores = (world: World<Plan>) => {
     if (isUnsettled) unsettled.add(id)
     else unsettled.delete(id)
   }
+  /** The refusals that keep their room in a limit until a reconciler has confirmed them. */
+  const unconfirmed = new Set<string>()
+  /** When each grant that has not ended was taken. Its write's record is the only sign that it was used. */
+  const takenGrants = new Map<string, number>()
   let prunedBefore = -Infinity
 
   const stored = (record: IdempotencyStore.WriteRecord) => {
     world.note?.(`record ${record.tool}/${record.key}: ${record.state._tag} ${record.history?.at(-1)?.event ?? ""}`)
     mark(record.writeId, record.state._tag === "InFlight" || record.state._tag === "Unknown")
+    if (record.state._tag === "NotApplied" && record.state.confirmAt !== undefined) unconfirmed.add(record.writeId)
+    else unconfirmed.delete(record.writeId)
     if (claimNames.has(record.claim)) return
     claimNames.add(record.claim)
     claims.set(record.writeId, { place: claimNames.size, at: record.claimedAt })
@@ -43,6 +49,8 @@ export const makeStores = (world: World<Plan>) => {
   const storedRequest = ({ writeId, tool, key, current }: ApprovalRecord) => {
     world.note?.(`approval ${tool}/${key}: ${current.state}`)
     mark(`request ${writeId}`, current.state === "open")
+    if (current.state !== "granted") takenGrants.delete(writeId)
+    else if (current.claim && !takenGrants.has(writeId)) takenGrants.set(writeId, now())
     if (current.state === "open") lastBegun.set(key, Math.min(now(), current.requestedAt))
   }
   const whenStored = <E>(change: Effect.Effect<boolean, E>, then: () => void) =>
@@ -65,7 +73,9 @@ export const makeStores = (world: World<Plan>) => {
   }
 
   const prune = () => {
-    const before = Math.floor(Math.min(now(), ...keptFrom.values())) - world.scenario.skew
+    // A refusal that is pruned before anyone has confirmed it rightly keeps its room, since it may hide a send.
+    if (world.scenario.limit && unconfirmed.size > 0) return
+    const before = Math.floor(Math.min(now(), ...keptFrom.values(), ...takenGrants.values())) - world.scenario.skew
     prunedBefore = Math.max(prunedBefore, before)
     const pruned = world.atOnce(memory.prune(before))
     if (pruned._tag !== "Success" || pruned.value === 0) return
@@ -80,6 +90,7 @@ export const makeStores = (world: World<Plan>) => {
     freezes,
     /** It only saves time: people do not read lists that are sure to be empty. */
     mayHaveWork: () => unsettled.size > 0,
+    hasUnconfirmedRefusals: () => unconfirmed.size > 0,
     claimOf: (writeId: string) => claims.get(writeId) ?? { place: -1, at: -Infinity },
     prune,
     prunedBefore: () => prunedBefore,

@@ -20,7 +20,9 @@ function* withinTheLimit(facts: Facts) {
   if (limit === undefined) return
   for (const request of facts.requests.filter(isLimited)) {
     const inWindow = spentSince(facts, request.scope, request.claim.at - limit.window)
-    const total = request.cents + sumOf(inWindow.filter(({ claim }) => claim.place < request.claim.place))
+    // A resend under a key that the bank honours spends nothing more.
+    const earlier = inWindow.filter((one) => one.claim.place < request.claim.place && !isAbout(one, request))
+    const total = request.cents + sumOf(earlier)
     const isAllowed = grantsFor(facts, request).some(({ asking }) => asking.reason.includes("goodwill"))
     if (total > limit.max && !isAllowed) yield `${nameOf(request)} took its total to ${total}, over ${limit.max}`
   }

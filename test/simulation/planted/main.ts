@@ -1,5 +1,5 @@
 /**
- * `npx tsx test/simulation/planted/main.ts [WORDS…]` plants each fault whose name has any of the words, or all of them,
+ * `npm run simulate:planted -- [WORDS…]` plants each fault whose name has any of the words, or all of them,
  * and prints the first seed that finds it. Faults go into a bundle, and no file of the library is changed.
  */
 import { fork } from "node:child_process"

@@ -45,6 +45,8 @@ describeInBrowser("Activity and the search, in a browser", (open) => {
     await click(page, "link", "Activity")
     await see(page, "Latest first.")
     expect(await keysIn(page, "writes")).toEqual(["order-4", "order-3", "order-2", "order-1"])
+    const dates = page.locator("#writes td.figure")
+    expect(await dates.evaluateAll((cells) => cells.filter((cell) => cell.scrollWidth > cell.clientWidth))).toEqual([])
     expect(await page.locator("#writes tbody").innerText()).toMatch(
       /Unconfirmed[^]*In doubt[^]*Refund \$649\.00\s+order-1[^]*customer=cus_7[^]*Happened\s+Approved by finance/
     )

@@ -61,7 +61,8 @@ thead th { padding-block: 7px; background: var(--sunken); color: var(--soft); fo
 .writes thead .tenant { width: 13% }
 .writes thead .figure { width: 100px }
 .dated .writes thead .key { width: 37% }
-.dated .writes thead .figure { width: 180px }
+.dated .writes thead .figure { width: 215px }
+.dated .writes time { white-space: normal }
 .writes tbody tr { position: relative }
 .writes tbody tr:is(:hover, :focus-within) { background: var(--sunken) }
 .writes tbody tr:has(:focus-visible) { outline: 2px solid var(--accent); outline-offset: -2px }

@@ -44,12 +44,12 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
   if (write.isIdempotent) for (const run of runs) takeOverHold(run, intent)
   const enclosing = stepsAround(call)
   const onPaths = [...new Set(enclosing.flatMap(({ paths }) => paths))].map((path) => beginStep(path, intent))
-  /** The error with which these gates last stopped the write. It is no refusal of the write itself. */
+  /** The error with which an earlier step last stopped the write. It is no refusal of the write itself. */
   let stoppedBy: Classified | undefined
 
   const cutShort = (error: Classified) => {
     for (const steps of enclosing) steps.cutShortBy ??= error
-    return Effect.fail(error)
+    return Effect.fail((stoppedBy = error))
   }
   const refuseIfHeld = Effect.suspend(() => {
     const hold = runs.map((run) => holdOf(run, intent)).find((found) => found !== undefined)
@@ -68,7 +68,6 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
     }
   })
   const hasUnconfirmed = () => enclosing.some(({ unconfirmed }) => unconfirmed.size > 0)
-  const noteStop = (gate: Effect.Effect<void, Classified>) => Effect.mapError(gate, (error) => (stoppedBy = error))
   const admit = Effect.suspend(() =>
     hasUnconfirmed()
       ? refuseIfHeld.pipe(Effect.andThen(confirmEarlierRefusals), Effect.andThen(refuseIfHeld))
@@ -151,9 +150,9 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
 
   return {
     readsFirst: onPaths.length > 0 || hasUnconfirmed() || runs.some(({ holds }) => holds.size > 0),
-    admit: noteStop(admit),
-    enterPaths: onPaths.length > 0 ? noteStop(extendPaths(false)) : undefined,
-    savePaths: onPaths.length > 0 ? noteStop(extendPaths(true)) : undefined,
+    admit: Effect.mapError(admit, (error) => (stoppedBy = error)),
+    enterPaths: onPaths.length > 0 ? extendPaths(false) : undefined,
+    savePaths: onPaths.length > 0 ? extendPaths(true) : undefined,
     around
   }
 }

@@ -60,6 +60,8 @@ export const makeFleet = (world: World) => {
     }
   }
 
+  const underWay = new Map<CallInProgress, Host>()
+
   /** A sender and an inquiry ask `verify` about a refusal, given the time. A call that waited shares the sender's. */
   const excuseOf = ({ firstSentAt, inquiry, unanswered }: CallInProgress) => {
     const mustAsk = inquiry || firstSentAt !== undefined
@@ -105,6 +107,7 @@ export const makeFleet = (world: World) => {
         const interrupt = (): void => fiber.interruptUnsafe()
         const caller: CallInProgress = { ...planned, began }
         hasSent.set(planned, () => caller.firstSentAt !== undefined)
+        underWay.set(caller, host)
         const options = { maySend: !planned.inquiry, occurrence: planned.occurrence, awaitedApproval: planned.awaited }
         const fiber = callWith(tool(), { orderId: key, cents: planned.cents }, options).pipe(
           Tool.withScope(scope),
@@ -113,6 +116,7 @@ export const makeFleet = (world: World) => {
           fork
         )
         fiber.addObserver((exit) => {
+          underWay.delete(caller)
           const { refusedAt } = caller
           const result = { call: planned, began, ended: simulator.now(), exit, refusedAt, ...excuseOf(caller) }
           const outcome = Exit.isSuccess(exit) ? "done" : (errorOf(result)?.code ?? "interrupted")
@@ -146,5 +150,9 @@ export const makeFleet = (world: World) => {
   /** Only a call that may yet claim its write needs the record kept. */
   const mayClaim = (call: Call) => !call.inquiry && !hasSent.get(call)?.()
 
-  return { boot, hosts, results, decisions, remote, network, store, mayYetLand, mayClaim }
+  /** When each call began that may still be about to claim its write. */
+  const unsentSince = () =>
+    [...underWay].flatMap(([call, host]) => (host.crashed() || call.firstSentAt !== undefined ? [] : call.began))
+
+  return { boot, hosts, results, decisions, remote, network, store, mayYetLand, mayClaim, unsentSince }
 }

@@ -51,7 +51,9 @@ const sufferFaults = (world: World, fleet: Fleet, hasNewsOnItsWay: () => boolean
     )
     const ledger = fleet.remote.ledger()
     const kept = ledger.filter(({ params }) => wanted.has(params.write)).map(({ at }) => Math.floor(at))
-    const before = Math.min(simulator.now() - dice.upTo(scenario.span), ...kept)
+    // When a grant ends, only a change to the write's record stops a call that has taken that grant already.
+    const fences = scenario.approvalFrom ? fleet.unsentSince().map(Math.floor) : []
+    const before = Math.min(simulator.now() - dice.upTo(scenario.span), ...kept, ...fences)
     for (const { at, params } of ledger) if (Math.floor(at) < before) retired.add(params.write)
     fleet.store.prune(before)
   }

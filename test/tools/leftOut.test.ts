@@ -4,7 +4,7 @@ import { Effect } from "effect"
 import { Confirmations, IdempotencyStore, PermanentError, Toolbox, Verdict } from "effect-triage"
 import { failureOf } from "../support/time.ts"
 import { order, scenario, storeDown } from "../support/writes.ts"
-import { again, counts, sequence, step } from "./pathsKit.ts"
+import { again, counts, orElse, sequence, step } from "./pathsKit.ts"
 
 const outOfStock = new PermanentError({ code: "business_reject", message: "Out of stock." })
 
@@ -69,4 +69,16 @@ scenario("a sequence that cannot read its path does not say that it only failed"
     read: () => storeDown
   }))
   expect((yield* failureOf(blind)).code).toBe("store_unavailable")
+})
+
+scenario("a step whose place on the path could not be saved is passed over like any other refusal", function* () {
+  const [refund, credit] = [step("refund"), step("credit")]
+  const compensate = sequence(orElse(refund, credit))
+  let inserts = 0
+  const blinking = Effect.updateService(compensate.call(order), IdempotencyStore.IdempotencyStore, (store) => ({
+    ...store,
+    insert: (record) => (++inserts === 1 ? storeDown : store.insert(record))
+  }))
+  const receipt = yield* blinking
+  expect([yield* compensate.call(order), yield* counts(refund, credit)]).toEqual([receipt, [0, 1]])
 })

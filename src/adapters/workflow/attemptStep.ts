@@ -32,7 +32,10 @@ const judge = Effect.fnUntraced(function* <P, A, R>(
   const error = result.failure
   const hold = mustWait(step, error) ? holdFor(error, past.waits, mayVerify(step)) : undefined
   if (hold) return held(yield* hold)
-  const own = error.code === "key_conflict" ? yield* finishIfOwn(step, writes) : undefined
+  // If the last write gave its result, the conflict is the sequence's own, and no person could mend it on that write.
+  const last = writes.at(-1)
+  const isAboutLast = error.code === "key_conflict" && last?.replayOf === undefined && last?.landed === undefined
+  const own = isAboutLast ? yield* finishIfOwn(step, writes) : undefined
   return own ?? failed(error as Classified, writes)
 })
 

@@ -7,7 +7,7 @@ import { Approvals, IdempotencyStore, PermanentError, Tool, Toolbox, TransientEr
 import { Refund } from "../../../examples/support/shop.ts"
 import type { All } from "./checkpointKit.ts"
 import { goOn, makeDesk, settleAll, test } from "./checkpointKit.ts"
-import { refundOf } from "./support.ts"
+import { refundOf, resultsIn } from "./support.ts"
 
 const finance = { by: "finance" }
 const order = { orderId: "A", cents: 1 }
@@ -201,4 +201,14 @@ test("a sequence keeps its steps in news, when the model has read that it waits"
     expect(last.history.slice(0, before.length)).toEqual(before)
   }
   expect([last.outcome._tag, sent]).toEqual(["Answered", ["refund A", "email A", "text A"]])
+})
+
+test("two calls that waited for one write are both in doubt when its send is", function* () {
+  const { options, sent } = makeDesk()
+  const toolbox = Toolbox.make(Tool.write({ ...options("refund"), needsApproval: true }))
+  const paused = yield* goOn(toolbox, "Go.", [{ calls: [refundOf("lost"), refundOf("lost")] }])
+  yield* grantAll
+  const { history } = yield* goOn(toolbox, paused.history)
+  const red = { error_type: "dangerous_write" }
+  expect([resultsIn(history), sent]).toMatchObject([[red, red], ["refund lost"]])
 })

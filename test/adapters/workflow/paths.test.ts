@@ -31,6 +31,26 @@ it.effect("a sequence whose first record was pruned while it waited is still und
   }).pipe(provide)
 )
 
+it.effect("a sequence that has left its path fails, and asks nobody about the step that it then replays", () =>
+  Effect.gen(function* () {
+    const { shop, write } = shopWith({ "credit 1": "lose-request" })
+    let runs = 0
+    const compensate = Tool.sequence({
+      name: "compensate",
+      description: "Refund, or give credit",
+      parameters: Schema.Struct({}),
+      success: Schema.Any,
+      run: () =>
+        Effect.andThen(++runs === 1 ? Effect.void : Effect.ignore(write("refund").call(A)), write("credit").call(A))
+    })
+    const { ending } = yield* run(Durable.call(compensate, {}))
+    yield* TestClock.adjust("1 minute")
+    yield* decide(Verdict.applied({ receipt: "R-1" }))
+    yield* Effect.repeat(tenSeconds, { times: 20 })
+    expect([yield* ending, shop.stepsOf("A"), yield* listedTools]).toMatchObject([{ code: "key_conflict" }, [], []])
+  }).pipe(provide)
+)
+
 describe("an undo of several writes", () => {
   it.effect("keeps the path that it first took, and repeats nothing after a prune", () =>
     Effect.gen(function* () {

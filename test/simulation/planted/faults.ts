@@ -142,11 +142,7 @@ const workflows = [
       "isSameJson(params, wanted.params) ? asComputed.params",
       "params ? asComputed.params"
     ],
-    [
-      "adapters/workflow/attemptStep.ts",
-      'error.code === "key_conflict" ? yield* finishIfOwn',
-      "false ? yield* finishIfOwn"
-    ]
+    ["adapters/workflow/attemptStep.ts", "isAboutLast ? yield* finishIfOwn", "false ? yield* finishIfOwn"]
   ),
   inShop("a stored result that no longer fits ends the run", [
     "adapters/workflow/misfits.ts",

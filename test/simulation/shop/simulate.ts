@@ -109,7 +109,8 @@ const runShop = (shop: Shop): Books => {
       starters[errand.entry](shop, errand, () => {
         unfinished.delete(errand)
         // A reconciler may yet send an approved write, and it needs the record to know that it has.
-        if (!plan.sendApproved) stores.release(errand.order)
+        // A claim that the store commits late needs it too.
+        if (!plan.sendApproved && !plan.rates.has("store commits after failing")) stores.release(errand.order)
       })
     })
   }

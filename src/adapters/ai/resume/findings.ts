@@ -151,7 +151,7 @@ export interface AboutApproval {
   readonly isUndecided: boolean
   /** The request is no longer open, and running the call again leads to it. */
   readonly canGoOn: boolean
-  /** For a call that cannot go on: the record of its write, if that has been sent. */
+  /** For a call that cannot go on, or is a plain write that is held: the record of its write, if that has been sent. */
   readonly sent: WriteRecord | undefined
   /** Set if the request was denied or withdrawn, or has expired undecided. */
   readonly refused: { readonly intent: Intent; readonly request: Request } | undefined
@@ -171,8 +171,9 @@ export const findAboutApproval = Effect.fnUntraced(function* <R>(
   const isUndecided = request !== undefined && isOpen(request, now)
   const isGranted = request !== undefined && isGrant(request)
   const canGoOn = !isElsewhere && !isUndecided && (yield* leadsTo(compared, writeId, isGranted))
-  // An earlier run may have sent the write, and ended before it could store the result.
-  const record = isElsewhere || isUndecided || canGoOn ? undefined : yield* readRecord(writeId)
+  const isHeldWrite = compared.hold !== undefined && compared.today?.kind === "write" && !compared.today.isWrapped
+  // A reconciler, another call or an earlier run that stored no result may have sent the write.
+  const record = isElsewhere || isUndecided || (canGoOn && !isHeldWrite) ? undefined : yield* readRecord(writeId)
   return {
     isElsewhere,
     isUndecided,

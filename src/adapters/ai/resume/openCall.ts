@@ -33,7 +33,7 @@ const unanswered = Effect.fnUntraced(function* <R>(compared: Compared<R>): Settl
   // They were asked.
   const { result, writes } = answer
   const approvalId = approvalIdOf(result)
-  const maySend = compared.sendsUnsent && hold === undefined
+  const maySend = compared.sendsUnsent && hold === undefined && !writes.some(({ state }) => state === "in_doubt")
   const isSequence = today?.kind === "sequence"
   if (isFailure(result) && approvalId) return yield* awaitingApproval(compared, result, approvalId)
   if (missing && !isUnsent) return yield* listAndInquireAgain(compared, missing)

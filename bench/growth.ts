@@ -1,6 +1,6 @@
 /** Whether cost stays flat as calls, keys and dependencies grow, and whether memory stays bounded. */
 import { Effect, Layer, ManagedRuntime, Schema } from "effect"
-import { Breaker, IdempotencyStore, RetryBudget, Tool, TransientError } from "effect-triage"
+import { Approvals, Breaker, IdempotencyStore, RetryBudget, Tool, TransientError } from "effect-triage"
 import { cpuPerCall, effectLoop, heapUsed, median } from "./support/measure.ts"
 
 const services = Layer.mergeAll(Breaker.layer(), RetryBudget.layer(), IdempotencyStore.layerMemory)
@@ -17,6 +17,11 @@ const workloads: Record<string, Call> = {
   "failures, each of a new dependency": (n) => Effect.ignore(Breaker.protect(down, `dependency-${n}`))
 }
 
+const printRatio = (name: string, a: number, b: number) =>
+  console.log(
+    `  ${name.padEnd(36)} ${a.toFixed(2).padStart(6)} µs ${b.toFixed(2).padStart(6)} µs  ${(b / a).toFixed(2)}`
+  )
+
 console.log("CPU time per call: at 10,000 calls, at 100,000, and the ratio")
 for (const [name, call] of Object.entries(workloads)) {
   const fresh = (calls: number) => Effect.runPromise(Effect.provide(effectLoop(calls, call), services))
@@ -30,11 +35,57 @@ for (const [name, call] of Object.entries(workloads)) {
     small.push(await cpuPerCall(tenSmall, 100_000))
     large.push(await cpuPerCall(fresh, 100_000))
   }
-  const [a, b] = [median(small), median(large)]
-  console.log(
-    `  ${name.padEnd(36)} ${a.toFixed(2).padStart(6)} µs ${b.toFixed(2).padStart(6)} µs  ${(b / a).toFixed(2)}`
-  )
+  printRatio(name, median(small), median(large))
 }
+
+console.log("\nCPU time per step of a sequence: at 100 steps, at 5,000, and the ratio")
+for (const isKeyed of [false, true]) {
+  const perStep = (steps: number) => {
+    const sequence = Tool.sequence({
+      ...shape,
+      name: "sequence",
+      key: isKeyed ? ({ id }) => id : undefined,
+      run: ({ id }) =>
+        Effect.as(
+          effectLoop(steps, (n) => write.call({ id: `${id}-${n}` })),
+          1
+        )
+    })
+    const all = effectLoop(10_000 / steps, (n) => sequence.call({ id: String(n) }))
+    return cpuPerCall(() => Effect.runPromise(Effect.provide(all, services)), 10_000)
+  }
+  const [short, long]: [Array<number>, Array<number>] = [[], []]
+  for (let round = 0; round < 5; round++) {
+    short.push(await perStep(100))
+    long.push(await perStep(5000))
+  }
+  printRatio(isKeyed ? "with a key" : "with no key", median(short), median(long))
+}
+
+console.log("\nCPU time per request for approval: with 10,000 open, with 90,000, and the ratio")
+const gated = Tool.write({
+  ...shape,
+  name: "gated",
+  key: ({ id }) => id,
+  needsApproval: true,
+  run: () => Effect.succeed(1)
+})
+const desk = ManagedRuntime.make(Layer.merge(services, Approvals.layerMemory))
+let asked = 0
+const ask = (calls: number) =>
+  desk.runPromise(
+    effectLoop(calls, () =>
+      // Each scope may have only so many open requests.
+      Effect.flip(Tool.withScope(gated.call({ id: "a" }), `scope-${asked++}`)).pipe(
+        Effect.filterOrFail(({ code }) => code === "approval_required")
+      )
+    )
+  )
+await ask(10_000)
+const withFew = await cpuPerCall(ask, 5000)
+await ask(90_000 - asked)
+printRatio("in memory", withFew, await cpuPerCall(ask, 5000))
+await desk.dispose()
 
 console.log(
   "\nHeap over a million calls: half are writes with new keys, half failing reads of new tools and dependencies"

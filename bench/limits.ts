@@ -3,7 +3,7 @@ import { Effect, Layer, ManagedRuntime, Schema } from "effect"
 import { Statement } from "effect/sql"
 import { Breaker, Tool, Writes } from "effect-triage"
 import { storeAt } from "../test/fixtures/sqlClient.ts"
-import { onEachDatabase, timeInTurns } from "./support/databases.ts"
+import { onEachDatabase, timeInRounds } from "./support/databases.ts"
 import { effectLoop, median } from "./support/measure.ts"
 
 const WRITES = 256
@@ -40,7 +40,7 @@ type Writer = ReturnType<typeof writerOn>
 /** Each writer's rate, and the median of the second one's time as a multiple of the first one's. */
 const race = async (writers: readonly [Writer, Writer], count: number, atOnce: number) => {
   const contenders = writers.map(({ write }) => write.bind(undefined, count, atOnce))
-  const [first = [], second = []] = await timeInTurns(contenders, ROUNDS)
+  const [first = [], second = []] = await timeInRounds(contenders, ROUNDS)
   const rates = [first, second].map((times) => ((1000 * count) / median(times)).toFixed(0))
   return { rates, ratio: median(second.map((time, round) => time / first[round]!)) }
 }

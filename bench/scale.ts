@@ -4,7 +4,7 @@ import { SqlClient } from "effect/sql"
 import { Confirmations, IdempotencyStore } from "effect-triage"
 import { recordOf } from "../test/fixtures/records.ts"
 import { storeAt } from "../test/fixtures/sqlClient.ts"
-import { onEachDatabase, timeInTurns } from "./support/databases.ts"
+import { onEachDatabase, timeInRounds } from "./support/databases.ts"
 import { effectLoop, median } from "./support/measure.ts"
 
 const IN_DOUBT = 200
@@ -61,7 +61,7 @@ await onEachDatabase(async (database, fresh) => {
   console.log(`\n${database}: with 10,000 settled records, with 1,000,000, and the ratio`)
   for (const [name, operation] of Object.entries(operations)) {
     const turns = runtimes.map((runtime) => () => runtime.runPromise(effectLoop(CALLS, () => operation)))
-    const [small = [], large = []] = await timeInTurns(turns, ROUNDS)
+    const [small = [], large = []] = await timeInRounds(turns, ROUNDS)
     const each = (times: Array<number>) => `${(median(times) / CALLS).toFixed(2).padStart(6)} ms`
     const ratio = median(large.map((time, round) => time / small[round]!))
     console.log(`  ${name.padEnd(28)} ${each(small)} ${each(large)}  ${ratio.toFixed(2)}`)

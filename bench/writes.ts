@@ -4,11 +4,12 @@ import { SqlClient } from "effect/sql"
 import { Breaker, Tool } from "effect-triage"
 import pg from "pg"
 import { clientAt, storeAt } from "../test/fixtures/sqlClient.ts"
-import { onEachDatabase, timeInTurns } from "./support/databases.ts"
+import { onEachDatabase, timeInRounds } from "./support/databases.ts"
 import { effectLoop, median, promiseLoop } from "./support/measure.ts"
 
 const WRITES = 256
 const ROUNDS = 21
+const PROFILED = 5000
 
 const TABLE = "CREATE TABLE bare (id TEXT PRIMARY KEY, state TEXT NOT NULL, data TEXT NOT NULL)"
 const CLAIM = "INSERT INTO bare VALUES ($1, 'InFlight', $2) ON CONFLICT (id) DO NOTHING"
@@ -79,6 +80,30 @@ const postgresDriver = async (connectionString: string): Promise<Writer> => {
   return { write, close: () => pool.end() }
 }
 
+/** Prints how much of a lone write's time is spent inside SQLite, by kind of statement, and how much outside it. */
+const profile = async (name: string, { write }: Writer) => {
+  const { StatementSync } = await import("node:sqlite")
+  const { prototype } = StatementSync
+  const originals = { all: Reflect.get(prototype, "all"), run: Reflect.get(prototype, "run") }
+  const spent = new Map<string, number>()
+  for (const [method, original] of Object.entries(originals)) {
+    Reflect.set(prototype, method, function (this: typeof prototype, ...params: Array<never>) {
+      const began = performance.now()
+      const result = Reflect.apply(original, this, params)
+      const [kind = ""] = this.sourceSQL.split(" ")
+      spent.set(kind, (spent.get(kind) ?? 0) + performance.now() - began)
+      return result
+    })
+  }
+  const began = performance.now()
+  await write(PROFILED)
+  const inside = [...spent.values()].reduce((sum, time) => sum + time, 0)
+  spent.set("outside SQLite", performance.now() - began - inside)
+  Object.assign(prototype, originals)
+  const parts = [...spent].map(([kind, time]) => `${kind} ${((1000 * time) / PROFILED).toFixed(0)}`)
+  console.log(`  ${name.padEnd(44)} ${parts.join(", ")}`)
+}
+
 await onEachDatabase(async (database, fresh) => {
   const writers = Object.entries({
     "Tool.write": tool(await fresh()),
@@ -90,17 +115,21 @@ await onEachDatabase(async (database, fresh) => {
   for (const atOnce of [1, 32]) {
     const round = (writer: Writer) => () =>
       Promise.all(Array.from({ length: atOnce }, () => writer.write(WRITES / atOnce)))
-    const times = await timeInTurns(
+    const times = await timeInRounds(
       writers.map(([, writer]) => round(writer)),
       ROUNDS
     )
     console.log(`\n${database}, ${atOnce} at a time`)
     for (const [n, [name]] of writers.entries()) {
       const rate = (1000 * WRITES) / median(times[n]!)
-      const share = median(times[n]!.map((time, turn) => time / times[0]![turn]!))
+      const share = median(times[n]!.map((time, place) => time / times[0]![place]!))
       const ours = n === 0 ? "" : `  ours is ${(100 * share).toFixed(0)}% of it`
       console.log(`  ${name.padEnd(44)} ${rate.toFixed(0).padStart(6)} a second${ours}`)
     }
+  }
+  if (database === "SQLite") {
+    console.log("\nSQLite, 1 at a time: µs a write")
+    for (const [name, writer] of writers) await profile(name, writer)
   }
   for (const [, { close }] of writers) await close()
 })

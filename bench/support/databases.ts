@@ -25,7 +25,7 @@ export const onEachDatabase = async (
 }
 
 /** Each contender's milliseconds in each round. It is wall time, since most of it is spent waiting for the database. */
-export const timeInTurns = async (contenders: ReadonlyArray<() => Promise<unknown>>, rounds: number) => {
+export const timeInRounds = async (contenders: ReadonlyArray<() => Promise<unknown>>, rounds: number) => {
   const entries = contenders.map((run) => ({ run, times: [] as Array<number> }))
   for (let warmUp = 0; warmUp < 5; warmUp++) for (const { run } of entries) await run()
   for (let round = 0; round < rounds; round++) {

@@ -1,12 +1,12 @@
 /** A sequence takes one path, however often it is run. */
 import { Clock, Effect } from "effect"
-import { IdempotencyStore, Tool, Writes } from "effect-triage"
+import { IdempotencyStore, Tool, Verdict, Writes } from "effect-triage"
 import { expect } from "vitest"
 import { always } from "../bank.ts"
 import type { Cell, Rule } from "../cell.ts"
 import type { Write } from "../kinds.ts"
 import { described, key, plainWrite } from "../kinds.ts"
-import { call, grant } from "./common.ts"
+import { call, cutOff, decide, grant } from "./common.ts"
 
 const compensate = call("compensate")
 
@@ -46,6 +46,38 @@ export const paths: ReadonlyArray<Rule> = [
       chosen = write("refund")
       expect((yield* ask(compensate)).heard).not.toEqual(["ok"])
       yield* expectLedger("credit A 100")
+    }
+  },
+  {
+    name: "a sequence with a key stays in doubt when it is run again and leaves out its step in doubt",
+    needs: ["doubt"],
+    *check(cell) {
+      const { deploy, write, ask, goOn, expectHeard, expectLedger } = cell
+      let chosen = write("refund")
+      deploy(Tool.sequence({ ...described("compensate"), key, run: (order) => chosen.call(order) }))
+      cutOff(cell, "lose-reply")
+      const first = yield* ask(compensate)
+      chosen = write("credit")
+      expectHeard(yield* ask(compensate), "dangerous_write")
+      expectHeard(yield* goOn(first, compensate), "dangerous_write")
+      yield* expectLedger("refund A 100")
+    }
+  },
+  {
+    name: "a sequence in doubt cannot take the other branch after its path has been pruned",
+    needs: ["doubt", "resume"],
+    *check(cell) {
+      const { deploy, write, ask, goOn, expectLedger } = cell
+      let chosen = write("refund")
+      deploy(Tool.sequence({ ...described("compensate"), run: (order) => chosen.call(order) }))
+      cutOff(cell, "lose-reply")
+      const first = yield* ask(compensate)
+      const store = yield* IdempotencyStore.IdempotencyStore
+      yield* store.prune((yield* Clock.currentTimeMillis) + 1)
+      chosen = write("credit")
+      yield* decide(Verdict.applied({ receipt: "R-1" }))
+      expect((yield* goOn(first)).heard).not.toEqual(["ok"])
+      yield* expectLedger("refund A 100")
     }
   },
   {

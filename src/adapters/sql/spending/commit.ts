@@ -11,7 +11,7 @@ import type { Database } from "../database.ts"
 import { detached } from "../detached.ts"
 import { isAboutOneRow } from "../failures.ts"
 import { awaitingLock, inOneCommit, isLocked, onConnection } from "../sqliteLock.ts"
-import { hasAny, POSTGRES_LANES } from "../statements.ts"
+import { hasAny } from "../statements.ts"
 import type { Booking } from "./book.ts"
 import { book } from "./book.ts"
 
@@ -79,7 +79,8 @@ export const makeCommit = (database: Database): ((change: BookedChange) => Effec
   const submit = makeBatcher<BookedChange, ClaimResult, SqlError>({
     idOf: ({ row }) => row.writeId,
     sizeOf: ({ row }) => row.text.length,
-    lanes: dialect === "pg" ? POSTGRES_LANES : 1,
+    // Claims mostly share their totals, so a second transaction would only wait for the first, and halve each batch.
+    lanes: 1,
     mayBlameOne: (error) => isAboutOneRow(error) || (dialect === "pg" && isLocked(error)),
     run: commit
   })

@@ -97,7 +97,13 @@ const asGlobs = (pattern: Pattern): ReadonlyArray<string> => {
 export const mayContain = (database: Database, text: string, column = database.sql.literal("record")): Fragment => {
   const { sql, dialect } = database
   const pattern = Array.from(text).slice(0, PATTERN_CHARACTERS).flatMap(patternOf)
-  if (dialect === "pg") return sql`lower(${column} COLLATE "C") LIKE ${asLike(pattern)} ESCAPE '!'`
+  if (dialect === "pg") {
+    const lowered = /^\d+$/.test(text) ? column : sql`lower(${column} COLLATE "C")`
+    // `strpos` knows no wildcards, and is more than twice as fast as `LIKE`.
+    return pattern.includes(ANY)
+      ? sql`${lowered} LIKE ${asLike(pattern)} ESCAPE '!'`
+      : sql`strpos(${lowered}, ${pattern.join("")}) > 0`
+  }
   // `LIKE` would ignore case by itself, but it is six times slower where SQLite was built with ICU.
   return sql.or(asGlobs(pattern).map((glob) => sql`${column} GLOB ${glob}`))
 }
@@ -107,7 +113,9 @@ export const mayMatchSearch = (database: Database, text: string): Fragment => {
   const { sql } = database
   const fields = (["key", "summary", "idempotencyKey"] as const).map((field) => fieldText(database, field))
   const places = [...fields, textAfter(database, '"labels":{')].map((place) => mayContain(database, text, place))
-  // The test of the whole record is cheap, so it comes first. The test of single fields then rules out a word that is
-  // in every record, such as the tool's name.
-  return sql`CASE WHEN ${mayContain(database, text)} THEN ${sql.or(places)} END`
+  // The test of the whole record is cheap, so it comes first. It is cheaper still for a number, which has no letter case.
+  // The test of single fields then rules out a word that is in every record, such as the tool's name.
+  const number = /\d{4,}/.exec(text)?.[0] ?? text
+  const ofRecord = [...new Set([number, text])].map((part) => mayContain(database, part))
+  return sql`CASE WHEN ${sql.and(ofRecord)} THEN ${sql.or(places)} END`
 }

@@ -23,7 +23,7 @@ export const cpuPerCall = async (contender: Contender, calls: number): Promise<n
 }
 
 /**
- * Runs the contenders in turn, round after round, so that drift in the machine falls on all alike. It gives each one's
+ * Runs each contender once in every round, so that drift in the machine falls on all alike. It gives each one's
  * time as a multiple of the first one's.
  */
 export const compare = async (title: string, contenders: Record<string, Contender>, calls: number, rounds = 9) => {

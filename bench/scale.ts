@@ -60,8 +60,8 @@ await onEachDatabase(async (database, fresh) => {
   }
   console.log(`\n${database}: with 10,000 settled records, with 1,000,000, and the ratio`)
   for (const [name, operation] of Object.entries(operations)) {
-    const rounds = runtimes.map((runtime) => () => runtime.runPromise(effectLoop(CALLS, () => operation)))
-    const [small = [], large = []] = await timeInRounds(rounds, ROUNDS)
+    const contenders = runtimes.map((runtime) => () => runtime.runPromise(effectLoop(CALLS, () => operation)))
+    const [small = [], large = []] = await timeInRounds(contenders, ROUNDS)
     const each = (times: Array<number>) => `${(median(times) / CALLS).toFixed(2).padStart(6)} ms`
     const ratio = median(large.map((time, round) => time / small[round]!))
     console.log(`  ${name.padEnd(28)} ${each(small)} ${each(large)}  ${ratio.toFixed(2)}`)

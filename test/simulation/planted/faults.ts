@@ -1,4 +1,4 @@
-/** Faults to plant in the library, one at a time, to learn whether the simulation finds them. */
+/** Faults to plant in the library, one at a time, to learn whether the simulation or the table suite finds them. */
 
 /** In a file of `src`, the first text is replaced by the second. */
 export type Edit = readonly [file: string, from: string, to: string]

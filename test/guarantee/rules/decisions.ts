@@ -109,6 +109,19 @@ export const decisions: ReadonlyArray<Rule> = [
     }
   },
   {
+    name: "a withdrawal does not succeed while a refusal may hide the send",
+    needs: ["verify"],
+    *check(cell) {
+      const first = yield* askForApproval(cell)
+      const { approvalId } = yield* grant
+      cell.bank.plan("refund", "hidden-401")
+      cell.bank.status.isDown = true
+      yield* cell.goOn(first, refund)
+      expect(yield* Effect.isFailure(Approvals.withdraw(approvalId, PERSON))).toBe(true)
+      yield* cell.expectLedger("refund A 100")
+    }
+  },
+  {
     name: "a granted call that is yellow at first is made once in the end",
     refuses: true,
     needs: ["keepsTrying"],

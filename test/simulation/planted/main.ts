@@ -13,7 +13,7 @@ import type { Job, Report } from "../worker.ts"
 import type { PlantedFault } from "./faults.ts"
 import { plantedFaults } from "./faults.ts"
 
-const SEEDS = 2000
+const SEEDS = 6000
 
 /** The changed text of each file, by its path. */
 const sourcesWith = ({ name, edits }: PlantedFault): Map<string, string> => {

@@ -1,8 +1,8 @@
 /** What a suite needs to run a real server of its own. */
+import { randomInt } from "node:crypto"
 import { once } from "node:events"
 import { existsSync, readdirSync } from "node:fs"
 import { createServer } from "node:net"
-import type { AddressInfo } from "node:net"
 import { homedir } from "node:os"
 import { delimiter, join } from "node:path"
 
@@ -28,13 +28,23 @@ export const findProgram = (name: string): string | undefined =>
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path))
 
-/** A loopback port that was free a moment ago. */
+/**
+ * A loopback port that was free a moment ago. It is below the range from which the system hands out ports, so that
+ * another test's connection cannot take it before the server starts, or while a crashed server is down.
+ */
 export const freePort = async (): Promise<number> => {
-  const server = createServer()
-  await once(server.listen({ port: 0, host: "127.0.0.1" }), "listening")
-  const { port } = server.address() as AddressInfo
-  await once(server.close(), "close")
-  return port
+  for (let tries = 1; ; tries++) {
+    const port = randomInt(11_000, 32_000)
+    const server = createServer()
+    try {
+      await once(server.listen({ port, host: "127.0.0.1" }), "listening")
+    } catch (error) {
+      if (tries === 20) throw error
+      continue
+    }
+    await once(server.close(), "close")
+    return port
+  }
 }
 
 // Benchmarks use this file too, and run outside vitest.

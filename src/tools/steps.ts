@@ -66,7 +66,7 @@ export const withStepsMade = (error: ToolError, steps: ReadonlyArray<WriteStatus
   return markPartlyDone(listed, unlisted)
 }
 
-/** Runs the code of a sequence or a wrapper, and gives its ending once the steps that it left out are accounted for. */
+/** Runs the code of a sequence, a wrapper or an undo. It gives the ending once the steps left out are accounted for. */
 export const runSteps = <A, R>(
   call: Call,
   steps: Steps,

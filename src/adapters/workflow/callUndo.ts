@@ -8,7 +8,7 @@ import { isToolError } from "../../errors/colours.ts"
 import { safeText } from "../../redaction/text.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import { beginCall, EnclosingCall } from "../../tools/call.ts"
-import { concludeSteps, forcedError, openSteps } from "../../tools/steps.ts"
+import { concludeSteps, forcedError, openSteps, runSteps } from "../../tools/steps.ts"
 import type { WriteRecord } from "../../writes/record.ts"
 import type { WriteStatus } from "../../writes/status.ts"
 import type { Attempt, Done, Ending, Past } from "./attempts.ts"
@@ -26,8 +26,8 @@ const asOneCall = <R>(self: Effect.Effect<unknown, ToolError, R>, options: Rerun
   Effect.withFiber((fiber) => {
     const call = beginCall(fiber, options)
     const steps = openSteps(call, fiber.id, undefined, [options.rerun])
-    const exit = Effect.provideService(self, EnclosingCall, { call }).pipe(
-      Effect.mapError((error) => forcedError(call, steps) ?? error),
+    const exit = runSteps(call, steps, Effect.provideService(self, EnclosingCall, { call })).pipe(
+      Effect.flatMap(Effect.mapError((error) => forcedError(call, steps) ?? error)),
       Effect.andThen(Effect.suspend(() => concludeSteps(call, steps))),
       Effect.exit
     )

@@ -43,7 +43,7 @@ const foundStoreDown = (exit: Exit.Exit<unknown, ToolError>): boolean =>
   Option.exists(Cause.findErrorOption(exit.cause), (error) => error?.code === "store_unavailable")
 
 /**
- * Call it when the code of a sequence or a wrapper has ended. Each step in doubt that the code has left out becomes one
+ * Call it when the code that makes the steps has ended. Each step in doubt that the code has left out becomes one
  * of the call's writes, and holds its runs. It fails if the store cannot say, unless the call waits for a person anyway.
  */
 export const noteLeftOut = Effect.fnUntraced(

@@ -67,6 +67,19 @@ describe("an undo of several writes", () => {
     }).pipe(provide)
   )
 
+  it.effect.each(["takes another branch", "makes no write"])("stays parked on its doubt if it then %s", (later) =>
+    Effect.gen(function* () {
+      const { shop, write } = shopWith({ "refund 1": "lose-request" })
+      let runs = 0
+      const instead = later === "makes no write" ? Effect.void : Effect.asVoid(write("credit").call(A))
+      const undo = () => Effect.suspend(() => (++runs === 1 ? Effect.asVoid(write("refund").call(A)) : instead))
+      const { ending } = yield* run(thenFail(Durable.call(write("charge"), A, { undo })))
+      yield* Effect.repeat(tenSeconds, { times: 20 })
+      expect(runs).toBeGreaterThan(1)
+      expect([yield* ending, shop.stepsOf("A"), yield* listedTools]).toEqual(["waiting", ["charge"], ["refund"]])
+    }).pipe(provide)
+  )
+
   it.effect("parks on a doubt that its code has caught", () =>
     Effect.gen(function* () {
       const { shop, write } = shopWith({ "refund 1": "lose-request" })

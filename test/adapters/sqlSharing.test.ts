@@ -4,6 +4,7 @@ import { SqlClient } from "effect/sql"
 import { TestClock } from "effect/testing"
 import { Breaker, IdempotencyStore, Tool } from "effect-triage"
 import { idOf, recordOf } from "../fixtures/records.ts"
+import { refundTool } from "../fixtures/refund.ts"
 import { clientAt, storeAt } from "../fixtures/sqlClient.ts"
 import { countingRefund, statementsOf, storeTests } from "../fixtures/storeTests.ts"
 import { describeOnBoth, describeOnPostgres, temporaryPaths } from "../support/postgresAndSqlite.ts"
@@ -26,12 +27,19 @@ describeOnBoth("Changes at once", ({ dialect, fresh }) => {
   const test = storeTests(fresh)
 
   test("share their commits", function* () {
-    const { sent, refund } = countingRefund()
+    // The bank answers all calls together. Otherwise the order of the database's replies would decide the count.
+    const answers: Array<() => void> = []
+    const pay = () =>
+      new Promise<{ receipt: string }>((resolve) => {
+        if (answers.push(() => resolve({ receipt: "R-1" })) === 100) for (const answer of answers) answer()
+      })
+    const refund = refundTool({ refund: pay, find: async () => undefined }, { verifies: false })
     const calls = Effect.forEach(upTo(100), (n) => refund.call({ orderId: `${n}`, cents: 1 }), atOnce)
-    const commits = (yield* statementsOf(calls)).filter(([text]) => dialect === "pg" || text === "COMMIT")
-    expect(sent).toHaveLength(100)
-    expect(commits.length).toBeGreaterThanOrEqual(2)
-    expect(commits.length).toBeLessThan(10)
+    const isCommit = dialect === "pg" ? /^(WITH|INSERT|UPDATE) / : /^COMMIT$/
+    const commits = (yield* statementsOf(calls)).filter(([text]) => isCommit.test(text))
+    expect(answers).toHaveLength(100)
+    // The claims take one commit in each lane, and so do the results. PostgreSQL has three lanes, and SQLite has one.
+    expect(commits).toHaveLength(dialect === "pg" ? 6 : 2)
   })
 
   test("can each be read by another client as soon as it is acknowledged", function* (store, _sql, db) {

@@ -1,6 +1,7 @@
 /** Pieces of SQL that the tables of writes and of approvals share. */
 import * as Effect from "effect/Effect"
 import type { SqlError } from "effect/sql/SqlError"
+import { isSqlError } from "effect/sql/SqlError"
 import type { Fragment, Statement } from "effect/sql/Statement"
 import type { Classified } from "../../errors/colours.ts"
 import { withStoreTimeout } from "../../writes/store/access.ts"
@@ -100,3 +101,12 @@ export const versionsIn = ({ sql, dialect, run }: Database, table: Fragment): Ve
     return Effect.map(run(rowsOf(statement)), (rows) => new Map(rows.map((row) => [String(row[0]), String(row[1])])))
   }
 })
+
+/** The client turns a failed rollback into a defect. This runs a transaction, and turns that back into an error. */
+export const withTransaction = <A, E, R>(
+  { sql }: Database,
+  work: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | SqlError, R> =>
+  Effect.catchDefect(sql.withTransaction(work), (defect) =>
+    isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)
+  )

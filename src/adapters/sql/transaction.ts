@@ -16,7 +16,7 @@ import { withinLimit } from "./sizes.ts"
 import { book } from "./spending/book.ts"
 import type { SqlLedger } from "./spending/ledger.ts"
 import { awaitingLock, withoutBlocking } from "./sqliteLock.ts"
-import { hasAny } from "./statements.ts"
+import { hasAny, withTransaction } from "./statements.ts"
 
 export interface Attempt<R> {
   /** The free record that the claim replaces, if there is one. */
@@ -70,11 +70,7 @@ export const makeTransact = (database: Database, ledger: SqlLedger): Transact =>
         mayHaveCommitted((committing = true))
         return booked
       })
-      // The client turns a failed rollback into a defect. This turns it back into an error.
-      const transaction = (statements: typeof body) =>
-        Effect.catchDefect(sql.withTransaction(statements), (defect) =>
-          isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect)
-        )
+      const transaction = (statements: typeof body) => withTransaction(database, statements)
       // On SQLite the client begins with BEGIN IMMEDIATE, which waits for the lock with the event loop stopped. So this
       // uses a plain BEGIN, and the claim's statement takes the lock without blocking.
       const begun =

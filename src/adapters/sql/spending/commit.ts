@@ -2,7 +2,6 @@
 import * as Effect from "effect/Effect"
 import { BeginTransaction } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import { isSqlError } from "effect/sql/SqlError"
 import type { ClaimResult } from "../../../writes/spending/ledger.ts"
 import { makeBatcher } from "../batcher.ts"
 import type { Change } from "../changes.ts"
@@ -11,28 +10,23 @@ import type { Database } from "../database.ts"
 import { detached } from "../detached.ts"
 import { isAboutOneRow } from "../failures.ts"
 import { awaitingLock, inOneCommit, isLocked, onConnection } from "../sqliteLock.ts"
-import { hasAny } from "../statements.ts"
+import { hasAny, withTransaction } from "../statements.ts"
 import type { Booking } from "./book.ts"
 import { book } from "./book.ts"
 
 export interface BookedChange extends Change, Booking {}
 
 /** Runs the client's statements in one transaction. On SQLite it fails at once if another process has the file. */
-export const inTransaction = <A, E>(
-  { sql, dialect }: Database,
-  work: Effect.Effect<A, E>
-): Effect.Effect<A, E | SqlError> =>
-  dialect === "pg"
-    ? sql.withTransaction(work).pipe(
+export const inTransaction = <A, E>(database: Database, work: Effect.Effect<A, E>): Effect.Effect<A, E | SqlError> =>
+  database.dialect === "pg"
+    ? withTransaction(database, work).pipe(
         // At a stricter isolation level, a transaction that has waited for a total would fail, and not read its new
         // value.
         Effect.provideService(BeginTransaction, "BEGIN ISOLATION LEVEL READ COMMITTED"),
-        // The client turns a failed rollback into a defect.
-        Effect.catchDefect((defect) => (isSqlError(defect) ? Effect.fail(defect) : Effect.die(defect))),
         detached
       )
-    : onConnection(sql, (connection) =>
-        inOneCommit(connection, Effect.provideService(work, sql.transactionService, [connection, 0]))
+    : onConnection(database.sql, (connection) =>
+        inOneCommit(connection, Effect.provideService(work, database.sql.transactionService, [connection, 0]))
       )
 
 /** Rolls a transaction back, since it has stored the records of claims that turned out to be over a limit. */

@@ -13,6 +13,7 @@ import { MAX_NOTE } from "../writes/limits.ts"
 import { storeUnavailable, withStoreTimeout } from "../writes/store/access.ts"
 import type { Service } from "../writes/store/service.ts"
 import type { Intent } from "../writes/transitions.ts"
+import { requireAwaitedFirst } from "./awaitedFirst.ts"
 import type { Call } from "./call.ts"
 import { stepsAround } from "./call.ts"
 import { jsonCodec } from "./codec.ts"
@@ -98,7 +99,7 @@ const reasonFrom = (tool: string, ruling: unknown): Effect.Effect<string | undef
 }
 
 export const approvalGateOf = <P, A, R>(writing: Writing<P, A, R>, applicant: Applicant): ApprovalGate<R> => {
-  const { write, status, params, policy, origin } = writing
+  const { write, status, params, policy, origin, call } = writing
   const { needsApproval } = write
   const gate: Gate = { ...applicant, status, summary: origin.summary }
   /** False while the gate has shown that the write has no request which could still be open. */
@@ -114,7 +115,8 @@ export const approvalGateOf = <P, A, R>(writing: Writing<P, A, R>, applicant: Ap
     pass: (previous, context, { over, mayAsk }) => {
       const ruling = needsApproval ? beforeClaim(writing, () => needsApproval(params, context)) : Effect.succeed(false)
       const rule = Effect.flatMap(Effect.andThen(mayAsk, ruling), (given) => reasonFrom(policy.name, given))
-      return Effect.map(passApproval(gate, previous?.reopenings ?? 0, rule, over), (permit) => {
+      const passed = passApproval(gate, previous?.reopenings ?? 0, rule, over)
+      return Effect.map(Effect.andThen(requireAwaitedFirst(call, gate, write.timeout), passed), (permit) => {
         mayHaveRequest = needsApproval !== undefined || permit.approvedBy !== undefined
         return permit
       })

@@ -84,9 +84,10 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
       if (isPlainWrapper && entries + steps.size === 0 && begun === 1) continue
       if (isClaimNext && onPath.isSaved) continue
       let detour = yield* extendPath(onPath, store, isClaimNext)
-      if (isBranch && detour?.leftOut) {
+      const leftOut = detour?.leftOut
+      if (isBranch && leftOut) {
         const patience = Math.min(write.timeout, deadlineAt - (yield* currentTime))
-        if (yield* awaitBranches(onPath.path, detour.leftOut, patience)) {
+        if (yield* awaitBranches(() => leftOut.every(({ writeId }) => onPath.path.asks.has(writeId)), patience)) {
           detour = yield* extendPath(onPath, store, isClaimNext)
         }
       }

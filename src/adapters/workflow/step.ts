@@ -50,11 +50,11 @@ export interface Rerun extends CallOptions {
   readonly rerun: Path
 }
 
-/** Whether a person has withdrawn this grant, or it can no longer be looked up because `Approvals` has gone. */
+/** Whether a person has denied or withdrawn this request, or it can no longer be looked up because `Approvals` has gone. */
 const isTakenBack = Effect.fnUntraced(function* (approvalId: string): Effect.fn.Return<boolean, Classified> {
   if ((yield* approvalStore) === undefined) return true
   const request = findRequest(yield* readApproval(approvalId), approvalId)
-  return request?.state === "withdrawn" && endingOf(request) === "withdrawn"
+  return request?.state === "denied" || (request?.state === "withdrawn" && endingOf(request) === "withdrawn")
 })
 
 /**

@@ -140,14 +140,13 @@ export const extendPath = Effect.fnUntraced(
 
 /**
  * Parallel branches need not reach their steps in the same order in every run. So this waits, for at most `patience`
- * milliseconds, until the run has asked for these steps. It says whether it has.
+ * milliseconds, until the run has asked for the steps that it seemed to leave out. It says whether it has.
  */
 export const awaitBranches = Effect.fnUntraced(function* (
-  { asks }: Path,
-  steps: ReadonlyArray<Step>,
+  hasArrived: () => boolean,
   patience: number
 ): Effect.fn.Return<boolean> {
-  const hasArrived = () => steps.every(({ writeId }) => asks.has(writeId))
+  for (let tick = 0; tick < TICKS_FOR_SIBLINGS && !hasArrived(); tick++) yield* Effect.yieldNow
   for (let left = patience, poll = FIRST_POLL; !hasArrived(); left -= poll, poll = Math.min(poll * 2, LONGEST_POLL)) {
     if (left <= 0) return false
     yield* Effect.sleep(Math.min(poll, left))

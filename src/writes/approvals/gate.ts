@@ -11,7 +11,7 @@ import { awaitedBy } from "./binding.ts"
 import { endRequest, isAppliedUnder, NEEDLESS, readWrite, REPLACED } from "./ending.ts"
 import type { Gate } from "./gateAccess.ts"
 import { contended, isAboutThisCall, isAboutThisRecord, read, save, storesOf } from "./gateAccess.ts"
-import { denied, deniedAsEnded, deniedByPerson, required } from "./refusals.ts"
+import { denied, deniedAsEnded, deniedByPerson, deniedWithoutApprovals, required } from "./refusals.ts"
 import { denialOf, findRequest, isActive, isTaken, isUnended } from "./request.ts"
 import type { ApprovalDesk } from "./service.ts"
 import { take } from "./transitions.ts"
@@ -77,7 +77,7 @@ export const passApproval = /* @__PURE__ */ Effect.fnUntraced(function* <R>(
   const awaited = awaitedBy(gate, intent)
   if (desk === undefined) {
     if (awaited === undefined) return NOT_NEEDED
-    return yield* denied(status, awaited, "it waited for approval, and this process no longer has Approvals.")
+    return yield* deniedWithoutApprovals(status, awaited)
   }
   const stores = storesOf(gate, desk)
   let ruling: { readonly reason: string | undefined } | undefined

@@ -20,6 +20,9 @@ export const required = (status: WriteStatus, request: Request): PermanentError 
 export const denied = ({ intent }: WriteStatus, approvalId: string | undefined, why: string): PermanentError =>
   permanent({ code: "approval_denied", approvalId, message: safeText(`${intent.tool} was not sent, because ${why}`) })
 
+export const deniedWithoutApprovals = (status: WriteStatus, approvalId: string): PermanentError =>
+  denied(status, approvalId, "it waited for approval, and this process no longer has Approvals.")
+
 const withNote = (why: string, note: string | undefined): string => (note ? `${why} Their note: ${note}` : why)
 
 export const deniedByPerson = (status: WriteStatus, { approvalId, decision }: Request): PermanentError =>

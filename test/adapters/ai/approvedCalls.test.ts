@@ -145,6 +145,24 @@ test("a sequence that fell back before it waited takes the same path when it goe
   expect([(yield* goOn(toolbox, history)).read, sent]).toMatchObject([[{ status: "ok" }], ["credit A", "email A"]])
 })
 
+for (const [orderId, heard] of [
+  ["lost", { error_type: "dangerous_write" }],
+  ["A", { status: "ok" }]
+] as const) {
+  test(`a sequence that took another branch after its grant, and stored no result, is told of its write for ${orderId}`, function* () {
+    const { options, restock, sent } = makeDesk()
+    const refund = Tool.write({ ...options("refund"), needsApproval: true })
+    let isInStock = false
+    const toolbox = sequenceOf(() => (isInStock ? restock.call({ ...order, orderId }) : refund.call(order)))
+    const { history } = yield* pause(toolbox, cancel)
+    yield* grantAll
+    isInStock = true
+    yield* goOn(toolbox, history)
+    const again = yield* goOn(toolbox, history)
+    expect([resultsIn(again.history), sent]).toMatchObject([[heard], [`restock ${orderId}`]])
+  })
+}
+
 test("a sequence that waits for approval repeats no step whose record was pruned", function* () {
   const { options, refund, sent } = makeDesk()
   const email = Tool.write({ ...options("email"), needsApproval: true })

@@ -37,6 +37,11 @@ const runs = [
     ],
     ["tools/run.ts", "if (writeId === intent?.writeId &&", "if (!writeId &&"]
   ),
+  inShop("another write takes the place of one that a person has refused", [
+    "tools/awaitedFirst.ts",
+    "if (refusal === undefined) continue",
+    "if (approvalId || refusal === undefined) continue"
+  ]),
   inShop("a sequence with a key keeps no path", [
     "tools/sequence.ts",
     "[keyedPath(scope, name, text), ...reruns]",

@@ -100,6 +100,7 @@ it.each<[string, Partial<Facts>]>([
   ["had denied it", { requests: [sent("refund", 20)], askings: [asking], decisions: [decision("denial")] }],
   ["had waited for approval", { ...waited, requests: [sent("refund", 200)] }],
   ["while its caller waited", { ...waited, requests: [sent("email", 20)] }],
+  ["in place of a refund", { ...waited, requests: [sent("replacement", 20)], decisions: [decision("denial")] }],
   ["ended with no notice", { decisions: [decision("grant")], notices: notices("granted"), books: books() }],
   ["said to be sent", { decisions: [decision("grant")], notices: notices("granted", "sent"), books: books() }],
   ["took its total to 200", { limit, requests: twoOrders() }],

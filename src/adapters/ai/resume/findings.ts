@@ -127,19 +127,26 @@ export const findAboutDoubt = Effect.fnUntraced(function* <R>(
   }
 })
 
-/** Whether running the call again leads to the write that waited, and cannot make another write in its place. */
+/**
+ * Whether running the call again can lead to the write that waited. If its code then chooses another write,
+ * writes/approvals/abandoned.ts decides whether that one may be made.
+ */
 const leadsTo = <R>(
   compared: Compared<R>,
-  writeId: string,
-  isGranted: boolean
+  waiting: Failure,
+  writeId: string
 ): Effect.Effect<boolean, Classified, R> => {
   const { mark, planned, today, hasSameId } = compared
   if (today === undefined) return Effect.succeed(false)
   if (today.kind === "sequence" && hasSameId) {
-    // An inquiry ends at the first step with no record, which may have run beside the one that waited.
-    const mayBeBeside = (answer: Answer) => isGranted && mark.id !== undefined && missingIn(answer) !== undefined
-    const reaches = (answer: Answer) => answer.writes.some(({ intent }) => intent.writeId === writeId)
-    return Effect.map(inquire(compared), (answer) => reaches(answer) || mayBeBeside(answer))
+    return Effect.map(inquire(compared), ({ result, writes }) => {
+      if (writes.some(({ intent, state }) => intent.writeId === writeId || state === "in_doubt")) return true
+      // The earlier releases kept no path, so nothing would stop their sequences from taking a second one.
+      if (mark.id === undefined) return false
+      // If the code now fails sooner, the stored result is the one that lists all of the steps made.
+      const hasNews = ({ state }: WriteStatus) => state !== "applied" || waiting.partial_result === undefined
+      return !isFailure(result) || writes.some(hasNews)
+    })
   }
   if (today.isWrapped || today.kind !== "write") return Effect.succeed(hasSameId)
   // A plain write that waited is sent with its request's key and parameters, even if today's would differ.
@@ -159,6 +166,7 @@ export interface AboutApproval {
 
 export const findAboutApproval = Effect.fnUntraced(function* <R>(
   compared: Compared<R>,
+  waiting: Failure,
   approvalId: string
 ): Effect.fn.Return<AboutApproval, Classified, R> {
   const { scope, mark } = compared
@@ -170,7 +178,7 @@ export const findAboutApproval = Effect.fnUntraced(function* <R>(
   const now = yield* Clock.currentTimeMillis
   const isUndecided = request !== undefined && isOpen(request, now)
   const isGranted = request !== undefined && isGrant(request)
-  const canGoOn = !isElsewhere && !isUndecided && (yield* leadsTo(compared, writeId, isGranted))
+  const canGoOn = !isElsewhere && !isUndecided && (yield* leadsTo(compared, waiting, writeId))
   const isHeldWrite = compared.hold !== undefined && compared.today?.kind === "write" && !compared.today.isWrapped
   // A reconciler, another call or an earlier run that stored no result may have sent the write.
   const record = isElsewhere || isUndecided || (canGoOn && !isHeldWrite) ? undefined : yield* readRecord(writeId)

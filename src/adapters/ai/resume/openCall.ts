@@ -63,7 +63,7 @@ const awaitingApproval = Effect.fnUntraced(function* <R>(
   waiting: Failure,
   approvalId: string
 ): Settling<R> {
-  const { isElsewhere, isUndecided, canGoOn, sent, refused } = yield* findAboutApproval(compared, approvalId)
+  const { isElsewhere, isUndecided, canGoOn, sent, refused } = yield* findAboutApproval(compared, waiting, approvalId)
 
   if (isElsewhere) return Say.inOtherScope(compared.call, waiting)
   if (isUndecided) return waiting

@@ -81,6 +81,19 @@ function* requestHolds(facts: Facts) {
   }
 }
 
+/** A person has refused the refund that a call waited for, so the same call must not send a replacement instead. */
+function* nothingInPlaceOfRefused(facts: Facts) {
+  for (const request of facts.requests.filter((one) => one.tool === "replacement" && hasOneOwner(facts, one))) {
+    // A request that has expired may have been pruned.
+    const awaited = awaitedBy(facts, request).filter(({ expiresAt }) => request.at < expiresAt - facts.skew - 1)
+    const isRefused = awaited
+      .filter(({ tool }) => tool === "refund")
+      .flatMap((asking) => [...decisionsOn(facts, asking, "denial"), ...decisionsOn(facts, asking, "withdrawal")])
+      .some(({ answer, ended }) => answer === "made" && ended < (request.visit?.began ?? 0))
+    if (isRefused) yield `${nameOf(request)} was sent in place of a refund that a person had refused`
+  }
+}
+
 /** A withdrawal also succeeds if the request has already ended unused. */
 const NOTICES = { grant: ["granted"], denial: ["denied"], withdrawal: ["withdrawn", "expired", "refused"] }
 
@@ -117,5 +130,6 @@ export const approvalRules: ReadonlyArray<Rule> = [
   sentOnlyAsApproved,
   oneWriteForEachGrant,
   requestHolds,
+  nothingInPlaceOfRefused,
   everyGrantEnds
 ]

@@ -1,6 +1,7 @@
 import { Effect, Layer, Result, String as Text, Tracer } from "effect"
 import { Reactivity } from "effect/reactivity"
 import { SqlClient, Statement } from "effect/sql"
+import { TestClock } from "effect/testing"
 import { IdempotencyStore, Tool } from "effect-triage"
 import { SqlStore } from "effect-triage/sql"
 import { expect, it } from "vitest"
@@ -30,11 +31,13 @@ describeOnBoth("SqlStore", ({ dialect, fresh }) => {
 
   test("makes a write in two statements, and replays it after a restart", function* (_store, _sql, db) {
     const { sent, refund } = countingRefund()
-    const statements = yield* statementsOf(refund.call(order))
+    const another = countingRefund().refund.call({ ...order, orderId: "another" })
+    // The clock stands still, so that a slow machine does not make the second write read the freezes again.
+    const both = Effect.all([statementsOf(refund.call(order)), statementsOf(another)])
+    const [statements, next] = yield* Effect.provide(both, TestClock.layer())
     // A store's first write also finds out that the table of freezes exists, and reads it.
     expect(statements.map(([text]) => text.split(" ")[0])).toEqual(["SELECT", "SELECT", "INSERT", "UPDATE"])
     expect(statements[1]?.[0]).toContain("effect_triage_writes_freezes")
-    const next = yield* statementsOf(countingRefund().refund.call({ ...order, orderId: "another" }))
     expect(next.map(([text]) => text.split(" ")[0])).toEqual(["INSERT", "UPDATE"])
     expect(yield* Effect.provide(refund.call(order), storeAt(db), { local: true })).toEqual({ receipt: "R-1" })
     expect(sent).toHaveLength(1)

@@ -5,6 +5,7 @@ import type { Fragment, Statement } from "effect/sql/Statement"
 import type { Classified } from "../../errors/colours.ts"
 import type { Database } from "./database.ts"
 import { unusable } from "./failures.ts"
+import { withTransaction } from "./statements.ts"
 
 /** An index that was added after its table's release. It must accept any row that any release can write. */
 export interface OptionalIndex {
@@ -59,10 +60,11 @@ export const currentFormat = (database: Database, layout: Layout): Effect.Effect
 
 /** Runs `work` in a transaction that only one process is in at a time, so any number of them may start at once. */
 export const underMigrationLock = <A, E>(
-  { sql, dialect }: Database,
+  database: Database,
   work: Effect.Effect<A, E>
 ): Effect.Effect<A, E | SqlError> =>
   Effect.gen(function* () {
+    const { sql, dialect } = database
     // On SQLite the transaction itself keeps other processes out.
     if (dialect === "pg") {
       // At a stricter isolation level, a process that waited for the lock would not see the tables that were made
@@ -71,7 +73,7 @@ export const underMigrationLock = <A, E>(
       yield* sql`SELECT 1 FROM pg_advisory_xact_lock(${MIGRATION_LOCK})`.values
     }
     return yield* work
-  }).pipe(sql.withTransaction)
+  }).pipe((locked) => withTransaction(database, locked))
 
 /** Applies the migrations that are missing: all of them, or none. */
 export const migrate = (database: Database, layout: Layout): Effect.Effect<void, SqlError | Classified> =>

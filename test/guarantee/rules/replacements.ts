@@ -1,13 +1,14 @@
 /** The code of a call that waited for approval may choose another write when it runs again. */
 import { Effect } from "effect"
 import { TestClock } from "effect/testing"
-import { Approvals, Tool } from "effect-triage"
+import { Approvals, Tool, Verdict } from "effect-triage"
 import { expect } from "vitest"
+import { always } from "../bank.ts"
 import type { Cell, Rule } from "../cell.ts"
 import { SCOPE, withoutApprovals } from "../entries/entry.ts"
 import type { Write } from "../kinds.ts"
 import { described } from "../kinds.ts"
-import { deny, grant, PERSON, refund } from "./common.ts"
+import { decide, deny, grant, PERSON, refund } from "./common.ts"
 
 type Around = (inner: Write, call: Write["call"]) => Write
 
@@ -69,6 +70,26 @@ const rulesFor = (name: string, around: Around): ReadonlyArray<Rule> => [
       const first = yield* waitThroughDeploy(cell, around, () => Effect.void)
       expect((yield* withoutApprovals(cell.goOn(first))).heard).not.toEqual(["ok"])
       yield* cell.expectLedger()
+    }
+  },
+  {
+    name: `${name} still honours a denial after its fallback was in doubt`,
+    needs: ["resume", "doubt"],
+    deploys: true,
+    *check({ deploy, write, bank, ask, goOn }) {
+      const orCredit = (orderId: string, inner: Write) =>
+        around(inner, (order) => Effect.catch(inner.call({ ...order, orderId }), () => write("credit").call(order)))
+      deploy(orCredit("A", write("refund", { needsApproval: true })))
+      const first = yield* ask(refund)
+      yield* deny
+      bank.plan("credit", ...always("lose-request"))
+      bank.status.isDown = true
+      const second = yield* goOn(first)
+      yield* decide(Verdict.notApplied)
+      bank.plan("credit")
+      deploy(orCredit("B", write("refund")))
+      yield* goOn(second)
+      expect(yield* bank.ledger).not.toContain("refund B 100")
     }
   },
   {

@@ -1,11 +1,15 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Layer, Logger, Schema } from "effect"
+import { Deferred, Effect, Layer, Logger, Schema } from "effect"
 import { Breaker, Tool } from "effect-triage"
 import { startRelay } from "../fixtures/relay.ts"
 import { storeAt } from "../fixtures/sqlClient.ts"
 import { describeOnPostgres } from "../support/postgresAndSqlite.ts"
 
-const refundWithin = (deadline: number, sent: Array<string>) =>
+const refundWithin = (
+  deadline: number,
+  sent: Array<string>,
+  spendingLimits?: ReadonlyArray<{ name: string; max: number; window: "1 day" }>
+) =>
   Tool.write({
     name: "refund",
     description: "Refund an order",
@@ -13,6 +17,7 @@ const refundWithin = (deadline: number, sent: Array<string>) =>
     success: Schema.Int,
     key: ({ orderId }) => orderId,
     deadline,
+    spendingLimits,
     run: ({ orderId }) => Effect.sync(() => sent.push(orderId))
   })
 
@@ -50,6 +55,23 @@ describeOnPostgres("SqlStore's connection", (server) => {
         yield* Effect.retry(refundWithin(30_000, sent).call({ orderId: "answered" }), { times: 2 })
       }).pipe(Effect.provide(services))
       expect(sent).toEqual(["answered"])
+    })
+  )
+
+  it.live("gives up on a limited claim whose commit gets no answer, and lets the next claim through", () =>
+    Effect.gen(function* () {
+      const { wire, services } = yield* relayed
+      const sent: Array<string> = []
+      const refund = refundWithin(30_000, sent, [{ name: "refunds", max: 10, window: "1 day" }])
+      yield* Effect.gen(function* () {
+        yield* refund.call({ orderId: "first" })
+        const committing = yield* Deferred.make<void>()
+        wire.onRequest = (bytes) =>
+          bytes.includes("COMMIT") && Deferred.doneUnsafe(committing, Effect.void) ? "silence" : undefined
+        yield* Effect.raceFirst(refund.call({ orderId: "unanswered" }), Deferred.await(committing))
+        yield* refund.call({ orderId: "next" })
+      }).pipe(Effect.ensuring(Effect.sync(wire.restore)), Effect.provide(services))
+      expect(sent).toEqual(["first", "next"])
     })
   )
 })

@@ -94,6 +94,7 @@ const chooseAction = ({ pick, chance }: Dice, theme: Theme): Action => {
   if (theme === "mistakes") return "refund"
   if (chance(0.2) || theme === "anything") return pick("refund", "close", wrapper, branching, steps)
   if (theme === "paths") return branching
+  if (theme === "grants") return pick("refund", "refund", "refund", steps, "replace_or_refund")
   if (theme === "hidden sends") return pick("refund", "compensate")
   if (theme === "holds") return pick("refund", wrapper, wrapper, "compensate")
   return theme === "pruning" ? "cancel_order" : pick("refund", "refund", "refund", steps)

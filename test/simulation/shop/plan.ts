@@ -58,7 +58,7 @@ const themes = {
   deploys: ["denial", "crash", "rejection"],
   undo: ["rejection", "crash", "reply lost", "store fails before commit"],
   pruning: ["reply lost", "query fails"],
-  grants: ["withdrawal", "rate limit", "rejection", "store slow", "stall", "crash"],
+  grants: ["withdrawal", "denial", "rate limit", "rejection", "store slow", "stall", "crash"],
   limits: [...inDoubt, "rate limit", "hidden send", "needless reopening", "crash"],
   freezes: ["freeze", "rate limit", "reply lost"],
   states: ["reply lost", "rate limit", "crash"],

@@ -89,7 +89,10 @@ function* nothingInPlaceOfRefused(facts: Facts) {
     const isRefused = awaited
       .filter(({ tool }) => tool === "refund")
       .flatMap((asking) => [...decisionsOn(facts, asking, "denial"), ...decisionsOn(facts, asking, "withdrawal")])
-      .some(({ answer, ended }) => answer === "made" && ended < (request.visit?.began ?? 0))
+      // A send may have passed its gate just before a withdrawal. Before a denial there was no grant to let it pass.
+      .some(
+        ({ kind, answer, ended }) => answer === "made" && (kind === "denial" || ended < (request.visit?.began ?? 0))
+      )
     if (isRefused) yield `${nameOf(request)} was sent in place of a refund that a person had refused`
   }
 }

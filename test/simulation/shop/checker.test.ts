@@ -70,6 +70,11 @@ const workflow = (outcome: "succeeded" | "failed", detail = "business_reject"): 
   books: books(),
   prunedBefore: 99
 })
+const liftedAt = (at: number): Partial<Facts> => ({
+  decisions: [decision("denial"), decision("withdrawal", at)],
+  notices: notices("denied"),
+  books: books()
+})
 const resent = { requests: [landed("refund", 0), landed("refund", 20)] }
 
 it.each<[string, Partial<Facts>]>([
@@ -102,6 +107,7 @@ it.each<[string, Partial<Facts>]>([
   ["while its caller waited", { ...waited, requests: [sent("email", 20)] }],
   ["in place of a refund", { ...waited, requests: [sent("replacement", 20)], decisions: [decision("denial")] }],
   ["ended with no notice", { decisions: [decision("grant")], notices: notices("granted"), books: books() }],
+  ["ended with no notice", liftedAt(100)],
   ["said to be sent", { decisions: [decision("grant")], notices: notices("granted", "sent"), books: books() }],
   ["took its total to 200", { limit, requests: twoOrders() }],
   ["room is lost", { limit, books: books({ totals: [{ scope: "a", used: 100 }] }) }],
@@ -129,6 +135,7 @@ it.each<[string, Partial<Facts>]>([
     "a send in a freeze's first 2 seconds",
     { requests: [sent("refund", 1999)], freezes: [{ scope: "a", tool: undefined, from: 0, until: 3000 }] }
   ],
+  ["no notice for lifting a denial that has lapsed", liftedAt(102)],
   ["a total for each scope", { limit, requests: twoOrders({ scope: "b" }) }],
   ["spending again once the window has passed", { limit, requests: twoOrders({ claim: { place: 30, at: 1020 } }) }],
   [

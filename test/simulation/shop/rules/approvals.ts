@@ -109,10 +109,16 @@ export const hasAllNotices = ({ notices }: Journal, approvalId: string, kind: De
   return hasOneOf(NOTICES[kind]) && (kind !== "grant" || hasOneOf(ENDINGS))
 }
 
+/** Withdrawing a denial that has lapsed changes nothing, so there is nothing to announce. */
+const mayComeAfterLapse = (facts: Facts, { kind, asking, ended }: Decision): boolean =>
+  kind === "withdrawal" &&
+  decisionsOn(facts, asking, "denial").some(mayBeMadeBy(ended - facts.expiresAfter + facts.skew + 1))
+
 function* everyGrantEnds(facts: Facts) {
   if (facts.books === undefined) return
-  for (const { kind, answer, asking } of facts.decisions) {
-    if (answer !== "made") continue
+  for (const decision of facts.decisions) {
+    const { kind, answer, asking } = decision
+    if (answer !== "made" || mayComeAfterLapse(facts, decision)) continue
     const heard = new Set(facts.notices.filter((one) => one.approvalId === asking.approvalId).map((one) => one.outcome))
     const name = `the ${kind} for ${nameOf(asking)}`
     if (!hasAllNotices(facts, asking.approvalId, kind)) yield `${name} ended with no notice`

@@ -14,7 +14,9 @@ import { awaitBranches } from "./path/follow.ts"
 const hasAskedFor = (call: Call | undefined, approvalId: string): boolean => {
   const id = writeIdOfApproval(approvalId)
   for (; call; call = call.caller) {
-    if (call.writes.some(({ intent }) => id === intent.writeId || id === requestsIdOf(intent, true))) return true
+    if (call.writes.some(({ intent }) => id === intent.writeId)) return true
+    // The id of an idempotent write's requests costs a hash, so it is tried last.
+    if (call.writes.some(({ intent }) => id === requestsIdOf(intent, true))) return true
   }
   return false
 }

@@ -41,3 +41,6 @@ export const amend = <E extends ToolError>(error: E, changes: Changes): E => {
   copyMarks(error, copy)
   return Object.assign(copy, error, changes)
 }
+
+/** A copy for a failure that came before the write was sent, whatever the failure itself says. */
+export const asUnsent = <E extends ToolError>(error: E): E => amend(error, { applied: "no" })

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { Classified } from "../errors/colours.ts"
 import { isToolError } from "../errors/colours.ts"
-import { amend } from "../errors/construct.ts"
+import { amend, asUnsent } from "../errors/construct.ts"
 import type { ToolError } from "../errors/ToolError.ts"
 import * as Check from "../internal/options.ts"
 import type { WriteStatus } from "../writes/status.ts"
@@ -96,7 +96,7 @@ export const sequence = <const Name extends string, P, A, R = never, Scoped exte
     if (key === undefined) return Effect.succeed(reruns)
     const given = guarded(name, params, () => checkedKey(name, key(params)))
     return Effect.mapBoth(given, {
-      onFailure: (error) => amend(error, { applied: "no" }),
+      onFailure: asUnsent,
       onSuccess: (text) => [keyedPath(scope, name, text), ...reruns]
     })
   }

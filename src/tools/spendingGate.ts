@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { Classified, PermanentError } from "../errors/colours.ts"
-import { amend, permanent } from "../errors/construct.ts"
+import { asUnsent, permanent } from "../errors/construct.ts"
 import { withNow } from "../internal/now.ts"
 import { limitMetrics, recordClaim } from "../telemetry/spending.ts"
 import type { Over } from "../writes/approvals/gate.ts"
@@ -41,8 +41,6 @@ interface Plan {
 
 const NO_TOTALS = "It has spendingLimits, and this store cannot keep totals, since it has no member named spending."
 
-const unsent = (error: Classified): Classified => amend(error, { applied: "no" })
-
 const planOf = <P, A, R>(
   { store, policy: { name }, params, intent }: Writing<P, A, R>,
   limits: ReadonlyArray<CheckedLimit<P>>
@@ -54,7 +52,7 @@ const planOf = <P, A, R>(
   }
   const charging = () => Effect.forEach(limits, (limit) => Effect.fromResult(chargeOf(limit, params, intent.scope)))
   return Effect.mapBoth(guarded(name, params, charging), {
-    onFailure: unsent,
+    onFailure: asUnsent,
     onSuccess: (charges) => ({ spending, charges })
   })
 }
@@ -115,7 +113,7 @@ export const spendingGateOf = <P, A, R>(
     // If the write counts already, a reading would count it twice. Its claim replaces the earlier charges.
     if (!readsTotals || (previous && chargesCount(previous))) return Effect.succeed([])
     const reading = withStoreTimeout(() => withNow((now) => spending.used(charges, now)), deadlineAt)
-    return Effect.mapError(reading, unsent)
+    return Effect.mapError(reading, asUnsent)
   }
 
   return {

@@ -3,7 +3,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type { Classified, PermanentError, ToolError } from "../errors/colours.ts"
-import { amend } from "../errors/construct.ts"
+import { asUnsent } from "../errors/construct.ts"
 import { maskText, secretsIn } from "../redaction/secrets.ts"
 import { bound } from "../redaction/text.ts"
 import type { Accepted } from "../writes/accepted.ts"
@@ -67,6 +67,4 @@ export const beforeClaim = <P, A, R>(
   { policy, params, deadlineAt }: Writing<P, A, R>,
   code: () => Effect.Effect<unknown, Classified, R>
 ): Effect.Effect<unknown, Classified, R> =>
-  Effect.mapError(withAttemptTimeout(policy, deadlineAt, guarded(policy.name, params, code)), (error) =>
-    amend(error, { applied: "no" })
-  )
+  Effect.mapError(withAttemptTimeout(policy, deadlineAt, guarded(policy.name, params, code)), asUnsent)

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { ToolError } from "../errors/colours.ts"
-import { amend, permanent } from "../errors/construct.ts"
+import { asUnsent, permanent } from "../errors/construct.ts"
 import type { WriteCall } from "./definition.ts"
 import { dangerous } from "./failures.ts"
 import { writeIdOf } from "./keys.ts"
@@ -15,7 +15,7 @@ const MAX_ROUNDS = 8
 const readOccurrence = <P, A, R>({ store, intent, deadlineAt }: WriteCall<P, A, R>, occurrence: number) =>
   Effect.mapError(
     withStoreTimeout(() => store.read(writeIdOf(intent.scope, intent.tool, intent.key, occurrence)), deadlineAt),
-    (error) => amend(error, { applied: "no" })
+    asUnsent
   )
 
 const refuse = (why: string) => permanent({ code: "invalid_param", message: `${why} Nothing was sent.` })

@@ -7,7 +7,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
-import { amend, transient } from "../errors/construct.ts"
+import { asUnsent, transient } from "../errors/construct.ts"
 import type { WriteCall, WriteDefinition } from "./definition.ts"
 import { awaitsConfirmation, isIn } from "./reading.ts"
 import type { RecordIn, WriteRecord } from "./record.ts"
@@ -51,7 +51,7 @@ export const confirmRefusal = /* @__PURE__ */ Effect.fnUntraced(function* <P, A,
   const change = (next: (record: RecordIn<"NotApplied">, at: Stamp) => WriteRecord) =>
     Effect.mapError(
       updateRecord(store, previous, (seen, at) => (isIn(seen, "NotApplied") ? next(seen, at) : undefined), deadlineAt),
-      (error) => amend(error, { applied: "no" })
+      asUnsent
     )
 
   const reply = yield* askVerify(write, store, previous, { params }, deadlineAt)
@@ -103,21 +103,18 @@ export const awaitConfirmation = /* @__PURE__ */ Effect.fnUntraced(function* <P,
 const MAX_ROUNDS = 4
 
 /** For a later step of a sequence: waits until the refusal of this call is confirmed. It gives `false` if it was wrong. */
-export const requireConfirmed = /* @__PURE__ */ Effect.fnUntraced(
-  function* <P, A, R>(
-    { write, store, intent, status }: WriteCall<P, A, R>,
-    deadlineAt: number
-  ): Effect.fn.Return<boolean, Classified, R> {
-    let record: WriteRecord | undefined
-    for (let round = 0; round < MAX_ROUNDS; round++) {
-      record ??= yield* withStoreTimeout(() => store.read(intent.writeId), deadlineAt)
-      noteRecord(status, record)
-      if (!isIn(record, "NotApplied")) return record === undefined
-      if (!awaitsConfirmation(record)) return true
-      const confirmation: Confirmation = yield* awaitConfirmation(write, store, record, deadlineAt)
-      record = confirmation._tag === "Overturned" ? confirmation.record : confirmation.previous
-    }
-    return yield* storeUnavailable("Nothing was sent, because other calls kept changing the record of an earlier step.")
-  },
-  Effect.mapError((error) => amend(error, { applied: "no" }))
-)
+export const requireConfirmed = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
+  { write, store, intent, status }: WriteCall<P, A, R>,
+  deadlineAt: number
+): Effect.fn.Return<boolean, Classified, R> {
+  let record: WriteRecord | undefined
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    record ??= yield* withStoreTimeout(() => store.read(intent.writeId), deadlineAt)
+    noteRecord(status, record)
+    if (!isIn(record, "NotApplied")) return record === undefined
+    if (!awaitsConfirmation(record)) return true
+    const confirmation: Confirmation = yield* awaitConfirmation(write, store, record, deadlineAt)
+    record = confirmation._tag === "Overturned" ? confirmation.record : confirmation.previous
+  }
+  return yield* storeUnavailable("Nothing was sent, because other calls kept changing the record of an earlier step.")
+}, Effect.mapError(asUnsent))

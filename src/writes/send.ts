@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import type { Classified, ToolError } from "../errors/colours.ts"
-import { amend, permanent } from "../errors/construct.ts"
+import { amend, asUnsent, permanent } from "../errors/construct.ts"
 import { withNow } from "../internal/now.ts"
 import { logProblem } from "../telemetry/logs.ts"
 import type { Accepted } from "./accepted.ts"
@@ -141,7 +141,7 @@ const sendAsOwner = /* @__PURE__ */ Effect.fnUntraced(function* <P, A, R>(
   if (isIn(record, "Unknown") || (isIn(record, "Applied") && record.claim === claimed.claim)) {
     return { _tag: "InDoubt", error, own: claimed, record }
   }
-  return yield* restore(Effect.fail(error.applied === "no" ? error : amend(error, { applied: "no" })))
+  return yield* restore(Effect.fail(error.applied === "no" ? error : asUnsent(error)))
 })
 
 /** Only the sending can be interrupted, so a claim is always followed by an attempt to record its ending. */

@@ -1,7 +1,7 @@
 /** Keeps a sequence to one path, however often it runs and however many runs race. */
 import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
-import { amend, permanent } from "../../errors/construct.ts"
+import { asUnsent, permanent } from "../../errors/construct.ts"
 import { fromFailure } from "../../writes/failures.ts"
 import { mayHaveLanded } from "../../writes/reading.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../../writes/store/access.ts"
@@ -29,7 +29,7 @@ export interface OnPath {
   isSaved: boolean
 }
 
-const unsent = Effect.mapError((error: Classified) => amend(error, { applied: "no" }))
+const unsent = Effect.mapError(asUnsent<Classified>)
 
 const contended = () => storeUnavailable("Other runs of this sequence kept changing its path. Nothing was sent.")
 

@@ -5,7 +5,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
-import { amend, permanent } from "../../errors/construct.ts"
+import { asUnsent, permanent } from "../../errors/construct.ts"
 import { mayHaveLanded } from "../reading.ts"
 import { withStoreTimeout } from "../store/access.ts"
 import type { Intent } from "../transitions.ts"
@@ -36,25 +36,22 @@ export interface Abandoned {
  * Gives the refusal for the gate's write. There is one if the abandoned write may have landed, if a person has refused
  * it, or if the call is going on from a request that has ended.
  */
-export const refusalFor = /* @__PURE__ */ Effect.fnUntraced(
-  function* (
-    { desk, store, status, deadlineAt }: Gate,
-    { approvalId, isLatest, isInsideSend }: Abandoned
-  ): Effect.fn.Return<PermanentError | undefined, Classified> {
-    if (desk === undefined) return deniedWithoutApprovals(status, approvalId)
-    const record = yield* withStoreTimeout(() => desk.store.read(writeIdOfApproval(approvalId)), deadlineAt)
-    const request = findRequest(record, approvalId)
-    if (!record || !request) return isLatest ? deniedAsEnded(status, approvalId, undefined) : undefined
-    // A request from inside a write's `run` can be reached only by starting that write again.
-    if (request.owner === "write" && !isInsideSend) return undefined
+export const refusalFor = /* @__PURE__ */ Effect.fnUntraced(function* (
+  { desk, store, status, deadlineAt }: Gate,
+  { approvalId, isLatest, isInsideSend }: Abandoned
+): Effect.fn.Return<PermanentError | undefined, Classified> {
+  if (desk === undefined) return deniedWithoutApprovals(status, approvalId)
+  const record = yield* withStoreTimeout(() => desk.store.read(writeIdOfApproval(approvalId)), deadlineAt)
+  const request = findRequest(record, approvalId)
+  if (!record || !request) return isLatest ? deniedAsEnded(status, approvalId, undefined) : undefined
+  // A request from inside a write's `run` can be reached only by starting that write again.
+  if (request.owner === "write" && !isInsideSend) return undefined
 
-    const awaited = writeOf(record, request)
-    const written = yield* withStoreTimeout(() => store.read(awaited.writeId), deadlineAt)
-    if (request.state === "spent" || mayHaveLanded(written)) return madeAlready(status.intent, awaited)
-    if (request.state === "denied") return deniedByPerson(status, request)
-    const isWithdrawnByPerson = request.ending?.by !== undefined
-    const hasEnded = request !== record.current || !isActive(record, yield* Clock.currentTimeMillis)
-    return isWithdrawnByPerson || (isLatest && hasEnded) ? deniedAsEnded(status, approvalId, request) : undefined
-  },
-  Effect.mapError((error) => amend(error, { applied: "no" }))
-)
+  const awaited = writeOf(record, request)
+  const written = yield* withStoreTimeout(() => store.read(awaited.writeId), deadlineAt)
+  if (request.state === "spent" || mayHaveLanded(written)) return madeAlready(status.intent, awaited)
+  if (request.state === "denied") return deniedByPerson(status, request)
+  const isWithdrawnByPerson = request.ending?.by !== undefined
+  const hasEnded = request !== record.current || !isActive(record, yield* Clock.currentTimeMillis)
+  return isWithdrawnByPerson || (isLatest && hasEnded) ? deniedAsEnded(status, approvalId, request) : undefined
+}, Effect.mapError(asUnsent))

@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Classified } from "../../errors/colours.ts"
-import { amend } from "../../errors/construct.ts"
+import { asUnsent } from "../../errors/construct.ts"
 import type { JsonCodec } from "../definition.ts"
 import { readStored } from "../definition.ts"
 import { withStoreTimeout } from "../store/access.ts"
@@ -55,31 +55,32 @@ const isAbout = (applicant: Applicant, intent: Intent, record: ApprovalRecord, r
  * parameters. A call of an idempotent write takes the one record that its request allows. It never refuses a call, so
  * that a write which has been made is still replayed. `passApproval` refuses a call that could not be bound.
  */
-export const bindToRequest = /* @__PURE__ */ Effect.fnUntraced(
-  function* <P>(applicant: Applicant, codec: JsonCodec<P>, asked: Bound<P>): Effect.fn.Return<Bound<P>, Classified> {
-    const { desk, store, awaited, idempotent, deadlineAt } = applicant
-    const { intent, params } = asked
-    if (desk === undefined) return asked
-    const read = (id: string) => withStoreTimeout(() => desk.store.read(id), deadlineAt)
+export const bindToRequest = /* @__PURE__ */ Effect.fnUntraced(function* <P>(
+  applicant: Applicant,
+  codec: JsonCodec<P>,
+  asked: Bound<P>
+): Effect.fn.Return<Bound<P>, Classified> {
+  const { desk, store, awaited, idempotent, deadlineAt } = applicant
+  const { intent, params } = asked
+  if (desk === undefined) return asked
+  const read = (id: string) => withStoreTimeout(() => desk.store.read(id), deadlineAt)
 
-    const waitedOn = awaited === undefined ? undefined : yield* read(writeIdOfApproval(awaited))
-    const request = awaited === undefined ? undefined : findRequest(waitedOn, awaited)
-    if (waitedOn && request && isAbout(applicant, intent, waitedOn, request)) {
-      const stored = writeOf(waitedOn, request)
-      const isSendable = request === waitedOn.current && waitedOn.params !== undefined
-      if (!isSendable || stored.paramsHash === intent.paramsHash) {
-        return { intent: { ...stored, params: intent.params }, params }
-      }
-      const decoded = yield* readStored(codec, stored.params)
-      return Exit.isSuccess(decoded) ? { intent: stored, params: decoded.value } : asked
+  const waitedOn = awaited === undefined ? undefined : yield* read(writeIdOfApproval(awaited))
+  const request = awaited === undefined ? undefined : findRequest(waitedOn, awaited)
+  if (waitedOn && request && isAbout(applicant, intent, waitedOn, request)) {
+    const stored = writeOf(waitedOn, request)
+    const isSendable = request === waitedOn.current && waitedOn.params !== undefined
+    if (!isSendable || stored.paramsHash === intent.paramsHash) {
+      return { intent: { ...stored, params: intent.params }, params }
     }
+    const decoded = yield* readStored(codec, stored.params)
+    return Exit.isSuccess(decoded) ? { intent: stored, params: decoded.value } : asked
+  }
 
-    const record = idempotent ? yield* read(requestsIdOf(intent, true)) : undefined
-    if (record === undefined || !isActive(record, yield* Clock.currentTimeMillis)) return asked
-    // The sender may have died before it could spend the grant. A new call must not be given that old result.
-    const stores = { approvals: desk.store, writes: store, deadlineAt }
-    if (isGrant(record.current) && isAppliedUnder(record.current, yield* readWrite(stores, record))) return asked
-    return { intent: { ...intent, ...record.current.boundTo }, params }
-  },
-  Effect.mapError((error) => amend(error, { applied: "no" }))
-)
+  const record = idempotent ? yield* read(requestsIdOf(intent, true)) : undefined
+  if (record === undefined || !isActive(record, yield* Clock.currentTimeMillis)) return asked
+  // The sender may have died before it could spend the grant. A new call must not be given that old result.
+  const stores = { approvals: desk.store, writes: store, deadlineAt }
+  if (isGrant(record.current) && isAppliedUnder(record.current, yield* readWrite(stores, record))) return asked
+  return { intent: { ...intent, ...record.current.boundTo }, params }
+}, Effect.mapError(asUnsent))

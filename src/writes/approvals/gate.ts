@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
-import { amend } from "../../errors/construct.ts"
+import { asUnsent } from "../../errors/construct.ts"
 import { logProblem } from "../../telemetry/logs.ts"
 import type { WriteRecord } from "../record.ts"
 import { stamp } from "../store/access.ts"
@@ -40,9 +40,7 @@ const NOT_NEEDED: Permit = { approvedBy: undefined, overLimits: [], take: () => 
 
 const MAX_TRIES = 16
 
-const unsent = Effect.mapError((error: Classified) =>
-  error.applied === "no" ? error : amend(error, { applied: "no" })
-)
+const unsent = Effect.mapError((error: Classified) => (error.applied === "no" ? error : asUnsent(error)))
 
 const takeGrant = /* @__PURE__ */ Effect.fnUntraced(function* (
   gate: Gate,

@@ -1,7 +1,7 @@
 /** What a write does about freezes, before it asks for approval and again just before each attempt. */
 import * as Effect from "effect/Effect"
 import type { Classified } from "../../errors/colours.ts"
-import { amend, transient } from "../../errors/construct.ts"
+import { asUnsent, transient } from "../../errors/construct.ts"
 import { withNow } from "../../internal/now.ts"
 import type { WriteCall } from "../definition.ts"
 import type { Freeze } from "./freeze.ts"
@@ -24,7 +24,7 @@ const unlessFrozen = (inForce: ReadonlyArray<Freeze>, { name, intent }: Call): E
 
 const afterReading = (reading: Reading, call: Call): Effect.Effect<void, Classified> =>
   Effect.matchEffect(reading, {
-    onFailure: (error) => Effect.fail(amend(error, { applied: "no" })),
+    onFailure: (error) => Effect.fail(asUnsent(error)),
     onSuccess: (inForce) => unlessFrozen(inForce, call)
   })
 

@@ -1,7 +1,6 @@
 /** Keeps a call that waited for approval from making another write in place of the one that it waited for. */
 import * as Effect from "effect/Effect"
 import type { Classified } from "../errors/colours.ts"
-import { currentTime } from "../internal/now.ts"
 import { refusalFor } from "../writes/approvals/abandoned.ts"
 import { awaitedBy } from "../writes/approvals/binding.ts"
 import type { Gate } from "../writes/approvals/gate.ts"
@@ -38,7 +37,6 @@ export const requireAwaitedFirst = /* @__PURE__ */ Effect.fnUntraced(function* (
     if (refusal === undefined) continue
     const fiberId = yield* Effect.fiberId
     const isBranch = enclosing.some((steps) => steps.fiberId !== fiberId)
-    const patience = isBranch ? Math.min(timeout, gate.deadlineAt - (yield* currentTime)) : 0
-    if (!(yield* awaitBranches(hasArrived, patience))) return yield* refusal
+    if (!(yield* awaitBranches(hasArrived, isBranch ? timeout : 0, gate.deadlineAt))) return yield* refusal
   }
 })

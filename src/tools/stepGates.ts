@@ -5,7 +5,6 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type { Classified, ToolError } from "../errors/colours.ts"
 import { transient } from "../errors/construct.ts"
-import { currentTime } from "../internal/now.ts"
 import { writeIdOfApproval } from "../writes/approvals/request.ts"
 import type { WriteCall } from "../writes/definition.ts"
 import { requireConfirmed } from "../writes/refusal.ts"
@@ -86,8 +85,8 @@ export const stepGatesOf = <P, A, R>(call: Call, writeCall: WriteCall<P, A, R>):
       let detour = yield* extendPath(onPath, store, isClaimNext)
       const leftOut = detour?.leftOut
       if (isBranch && leftOut) {
-        const patience = Math.min(write.timeout, deadlineAt - (yield* currentTime))
-        if (yield* awaitBranches(() => leftOut.every(({ writeId }) => onPath.path.asks.has(writeId)), patience)) {
+        const hasArrived = () => leftOut.every(({ writeId }) => onPath.path.asks.has(writeId))
+        if (yield* awaitBranches(hasArrived, write.timeout, deadlineAt)) {
           detour = yield* extendPath(onPath, store, isClaimNext)
         }
       }

@@ -51,7 +51,7 @@ export interface Rerun extends CallOptions {
 }
 
 /** Whether a person has denied or withdrawn this request, or it can no longer be looked up because `Approvals` has gone. */
-const isTakenBack = Effect.fnUntraced(function* (approvalId: string): Effect.fn.Return<boolean, Classified> {
+const isRefusedOrUnknown = Effect.fnUntraced(function* (approvalId: string): Effect.fn.Return<boolean, Classified> {
   if ((yield* approvalStore) === undefined) return true
   const request = findRequest(yield* readApproval(approvalId), approvalId)
   return request?.state === "denied" || (request?.state === "withdrawn" && endingOf(request) === "withdrawn")
@@ -67,7 +67,7 @@ export const rerunOf = Effect.fnUntraced(function* (
   { awaitedApproval, wasInDoubt, kept }: Past
 ): Effect.fn.Return<Rerun, Classified> {
   const stillAwaited = (ids: ReadonlyArray<string>) =>
-    wasInDoubt ? Effect.filter(ids, isTakenBack) : Effect.succeed(ids)
+    wasInDoubt ? Effect.filter(ids, isRefusedOrUnknown) : Effect.succeed(ids)
   const [awaited] = yield* stillAwaited(awaitedApproval === undefined ? [] : [awaitedApproval])
   const steps = kept && { ...kept, awaited: yield* stillAwaited(kept.awaited) }
   return { execution, awaitedApproval: awaited, rerun: rerunPath(scope, `${execution}/${name}`, steps) }

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Classified, PermanentError } from "../../errors/colours.ts"
 import { asUnsent, permanent } from "../../errors/construct.ts"
+import { currentTime } from "../../internal/now.ts"
 import { fromFailure } from "../../writes/failures.ts"
 import { mayHaveLanded } from "../../writes/reading.ts"
 import { stamp, storeUnavailable, withStoreTimeout } from "../../writes/store/access.ts"
@@ -139,13 +140,16 @@ export const extendPath = Effect.fnUntraced(
 )
 
 /**
- * Parallel branches need not reach their steps in the same order in every run. So this waits, for at most `patience`
- * milliseconds, until the run has asked for the steps that it seemed to leave out. It says whether it has.
+ * Parallel branches need not reach their steps in the same order in every run. So this waits until the run has asked for the
+ * steps that it seemed to leave out, and says whether it has. It waits at most `timeout` milliseconds, and never past the
+ * call's deadline.
  */
 export const awaitBranches = Effect.fnUntraced(function* (
   hasArrived: () => boolean,
-  patience: number
+  timeout: number,
+  deadlineAt: number
 ): Effect.fn.Return<boolean> {
+  const patience = Math.min(timeout, deadlineAt - (yield* currentTime))
   for (let tick = 0; tick < TICKS_FOR_SIBLINGS && !hasArrived(); tick++) yield* Effect.yieldNow
   for (let left = patience, poll = FIRST_POLL; !hasArrived(); left -= poll, poll = Math.min(poll * 2, LONGEST_POLL)) {
     if (left <= 0) return false
